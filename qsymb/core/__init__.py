@@ -1,0 +1,32 @@
+"""Errors, size limits and conversion of user input."""
+
+from qsymb.core.convert import as_array, as_count, as_exact_matrix, as_expr, as_symbols, is_exact
+from qsymb.core.errors import (
+    InvalidInput,
+    NoClosedForm,
+    NotConverged,
+    ParseError,
+    QsymbError,
+    TooLarge,
+)
+from qsymb.core.jobs import progress, run_tasks
+from qsymb.core.limits import check_memory, check_size
+
+__all__ = [
+    "InvalidInput",
+    "NoClosedForm",
+    "NotConverged",
+    "ParseError",
+    "QsymbError",
+    "TooLarge",
+    "as_array",
+    "as_count",
+    "as_exact_matrix",
+    "as_expr",
+    "as_symbols",
+    "check_memory",
+    "check_size",
+    "is_exact",
+    "progress",
+    "run_tasks",
+]
