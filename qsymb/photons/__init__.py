@@ -1,0 +1,1 @@
+"""Hafnians, photon statistics and sampling."""
