@@ -1,0 +1,41 @@
+"""Exact coefficients: fractions of polynomials over named atoms, to and from SymPy."""
+
+from qsymb.scalars.exponentials import atanh, exp, log, log_mean
+from qsymb.scalars.formula import Formula, readable, smooth
+from qsymb.scalars.linear import SingularMatrix, inverse, null_vector, solve
+from qsymb.scalars.parts import named
+from qsymb.scalars.radicals import either_root, sign, sqrt
+from qsymb.scalars.reading import normal_form, to_scalar, to_scalars
+from qsymb.scalars.scalar import ONE, ZERO, I, Scalar, common, total
+from qsymb.scalars.special import AtanhTail, CoshRoot, LogMean, SinhcRoot
+
+__all__ = [
+    "ONE",
+    "ZERO",
+    "AtanhTail",
+    "CoshRoot",
+    "Formula",
+    "I",
+    "LogMean",
+    "Scalar",
+    "SingularMatrix",
+    "SinhcRoot",
+    "atanh",
+    "common",
+    "either_root",
+    "exp",
+    "inverse",
+    "log",
+    "log_mean",
+    "named",
+    "normal_form",
+    "null_vector",
+    "readable",
+    "sign",
+    "smooth",
+    "solve",
+    "sqrt",
+    "to_scalar",
+    "to_scalars",
+    "total",
+]

@@ -1,0 +1,44 @@
+"""Named parts: long scalars kept whole as atoms, so that formulas over them stay small."""
+
+from __future__ import annotations
+
+import flint
+import sympy as sp
+
+from qsymb.core import check_size
+from qsymb.scalars.field import Atom
+from qsymb.scalars.scalar import REMEDY, I, Scalar
+
+MAX_LEAVES = 2_000_000
+LONG = 6
+
+
+class Part(Atom):
+    """Its argument, under a name. A relation between parts is not seen."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        check_size("This formula, written out,", self.weight, MAX_LEAVES, "symbols", REMEDY)
+
+    def build(self, *arguments: sp.Expr) -> sp.Expr:
+        return arguments[0]
+
+    def rebuild(self, *arguments: Scalar) -> Scalar:
+        return named(arguments[0])
+
+    def slope(self, symbol: sp.Symbol) -> Scalar:
+        return named(self.arguments[0].diff(symbol))
+
+
+def named(x: Scalar, longer_than: int = LONG) -> Scalar:
+    """Return x, as a multiple of one atom if it has more than so many terms."""
+    if x.size <= longer_than:
+        return x
+    if not x.is_real and x.real.is_real:
+        return named(x.real, longer_than) + I * named(x.imag, longer_than)
+    content = flint.fmpq(0)
+    for coefficient in x.num.coeffs():
+        content = content.gcd(coefficient)
+    if x.num.coeffs()[-1] < 0:
+        content = -content
+    return Scalar.of(Part(None, x / content)) * content
