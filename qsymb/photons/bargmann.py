@@ -7,14 +7,18 @@ The Fock matrix elements of a Gaussian state have the generating function
 so Pr(n) = Pr(0) lhaf([[B, C], [C*, B*]], loops (γ, γ*), repeats (n, n)) / n!. A pure state has
 C = 0, and then Pr(n) = Pr(0) |lhaf(B, loops γ, repeats n)|² / n!.
 
-`xp` is a namespace with NumPy's `concatenate`, `conj` and `sqrt`, and two more functions:
-`complex(real, imag)`, and `invert(matrix)`, which gives the inverse and the logarithm of the
-determinant of a real positive matrix. Nothing complex is inverted, which XLA could not compile.
+`xp` is the namespace of `recurrence`, with NumPy's `conj`, `real` and `sqrt` and three more
+functions: `complex(real, imag)`; `constant(array)`, for an array of Python integers of any size;
+and `invert(matrix)`, the inverse and the logarithm of the determinant of a real positive matrix.
+Nothing complex is inverted, which XLA could not compile.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from qsymb.photons.recurrence import hafnians
 
 
 class Bargmann(NamedTuple):
@@ -32,14 +36,23 @@ class Bargmann(NamedTuple):
         loops = xp.concatenate([self.loops, xp.conj(self.loops)], axis=-1)
         return xp.concatenate([kets, bras], axis=-2), loops
 
+    def odds(self, patterns: np.ndarray, pure: bool, displaced: bool, xp: Any) -> Any:
+        """Return Pr(n)/Pr(0), of shape (..., k), for the constant `patterns` of shape (k, m)."""
+        if pure:
+            amplitudes = hafnians(self.squeezing, patterns, self.loops if displaced else None, xp)
+            values = amplitudes * xp.conj(amplitudes)
+        else:
+            matrix, loops = self.doubled(xp)
+            values = hafnians(matrix, np.tile(patterns, 2), loops if displaced else None, xp)
+        factorials = [math.prod(map(math.factorial, pattern)) for pattern in patterns.tolist()]
+        return xp.real(values) / xp.constant(np.array(factorials, dtype=object))
 
-def bargmann(mean: Any, cov: Any, hbar: Any, xp: Any) -> Bargmann:
-    """Return the coefficients for `mean` (..., 2m) and `cov` (..., 2m, 2m), ordered x₁, p₁, …."""
-    identity = np.eye(cov.shape[-1], dtype=int)
-    # I − Q⁻¹ is formed as Q⁻¹(Q − I), which keeps the relative accuracy of weak light.
-    excess = (2 * cov - hbar * identity) / (2 * hbar)
-    inverse, log_determinant = xp.invert(excess + identity)
-    kernel = inverse @ excess / 2
+
+def bargmann(mean: Any, excess: Any, hbar: Any, xp: Any) -> Bargmann:
+    """Return the coefficients for `mean` (..., 2m) and `excess` = cov/(ħ/2) − I (..., 2m, 2m)."""
+    # With Q the Husimi covariance, I − Q⁻¹ as Q⁻¹(Q − I) keeps the relative accuracy of weak light.
+    inverse, log_determinant = xp.invert(excess / 2 + np.eye(excess.shape[-1], dtype=int))
+    kernel = inverse @ excess / 4
     xx, xq = kernel[..., 0::2, 0::2], kernel[..., 0::2, 1::2]
     qx, qq = kernel[..., 1::2, 0::2], kernel[..., 1::2, 1::2]
     pull = inverse @ mean[..., :, None]

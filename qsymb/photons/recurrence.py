@@ -18,6 +18,7 @@ in the sum over matchings.
 `tensorflow.experimental.numpy`. All indices are fixed beforehand, so XLA can compile the result.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -122,3 +123,9 @@ def hafnians(matrix: Any, repeats: Any, loops: Any = None, xp: Any = np) -> Any:
         values.append(last)
     order = np.argsort([row for members in groups.values() for row in members])
     return xp.take(xp.concatenate(values, axis=-1), order, axis=-1)
+
+
+def table_entries(repeats: np.ndarray) -> int:
+    """Return the number of entries in all layers of W for one row of `repeats`."""
+    counts = pairs_of(repeats)[:, 2].tolist()
+    return 2 * len(counts) * math.prod(count + 1 for count in counts)
