@@ -1,0 +1,1 @@
+"""Calculi, models and optimal transport of quantum states."""
