@@ -1,0 +1,173 @@
+"""The closed forms that follow from a metric: connection, equations of motion, curvature."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain, count
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+import qsymb
+from qsymb.core import as_expr
+from qsymb.geometry.tensors import Tensors, dot, to_sympy
+
+
+def _fresh(choices: Iterable[str], taken: set[str]) -> str:
+    """Return the first free name among `choices`, or else a numbered one, and mark it taken."""
+    choices = list(choices)
+    numbered = (f"{choices[0]}_{number}" for number in count(1))
+    name = next(name for name in chain(choices, numbered) if name not in taken)
+    taken.add(name)
+    return name
+
+
+class ClosedForms:
+    """The symbolic half of `Metric`."""
+
+    coordinates: tuple[sp.Symbol, ...]
+    _closed: Any
+
+    @cached_property
+    def _tensors(self) -> Tensors:
+        return Tensors(self._closed.rows, self.coordinates)
+
+    @cached_property
+    def _names(self) -> tuple[sp.Symbol, tuple[sp.Expr, ...], tuple[sp.Symbol, ...]]:
+        calls = {call.name for call in self._closed.matrix.atoms(AppliedUndef)}
+        taken = calls | {s.name for s in (*self._closed.free_symbols, *self.coordinates)}
+        time = sp.Symbol(_fresh(["t", "s", "tau"], taken))
+        names = [_fresh([x.name], calls) for x in self.coordinates]
+        taken.update(names)
+        momenta = [_fresh([f"p_{{{n}}}" if "\\" in n else f"p_{n}"], taken) for n in names]
+        return time, tuple(sp.Function(n)(time) for n in names), tuple(map(sp.Symbol, momenta))
+
+    @property
+    def time(self) -> sp.Symbol:
+        """The independent variable of the equations: t, unless the metric uses that name."""
+        return self._names[0]
+
+    @property
+    def functions(self) -> tuple[sp.Expr, ...]:
+        """The coordinates as functions of `time`."""
+        return self._names[1]
+
+    @property
+    def momenta(self) -> tuple[sp.Symbol, ...]:
+        """The symbols for the momenta in `hamiltonian`."""
+        return self._names[2]
+
+    @property
+    def momentum_functions(self) -> tuple[sp.Expr, ...]:
+        """The momenta as functions of `time`, as in `hamilton_equations`."""
+        return tuple(sp.Function(momentum.name)(self.time) for momentum in self.momenta)
+
+    def _along_path(self, expr: sp.Expr) -> sp.Expr:
+        values = dict(zip(self.coordinates, self.functions, strict=True))
+        return expr.subs(values) if expr.has(sp.Derivative, sp.Integral) else expr.xreplace(values)
+
+    def christoffel(self) -> sp.ImmutableDenseNDimArray:
+        """Return Γ^k_ij = G^kl (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2, indexed [k, i, j].
+
+        >>> r, phi = sp.symbols("r phi")
+        >>> qsymb.Metric(sp.diag(1, r**2), [r, phi]).christoffel()
+        [[[0, 0], [0, -r]], [[0, 1/r], [1/r, 0]]]
+        """
+        return to_sympy(self._tensors.christoffel)
+
+    def geodesic_equations(self) -> list[sp.Eq]:
+        """Return the Euler-Lagrange equations x″^k = −Γ^k_ij x′^i x′^j.
+
+        >>> x = sp.Symbol("x")
+        >>> qsymb.Metric([[x**2]], [x]).geodesic_equations()
+        [Eq(Derivative(x(t), (t, 2)), -Derivative(x(t), t)**2/x(t))]
+        """
+        tensors, velocities = self._tensors, [sp.Dummy() for _ in self.coordinates]
+        rates = {v: x.diff(self.time) for v, x in zip(velocities, self.functions, strict=True)}
+        sides = (tensors.quadratic_form(gamma, velocities, -1) for gamma in tensors.christoffel)
+        return [
+            sp.Eq(x.diff(self.time, 2), self._along_path(side).xreplace(rates), evaluate=False)
+            for x, side in zip(self.functions, sides, strict=True)
+        ]
+
+    def hamiltonian(self) -> sp.Expr:
+        """Return H = p·G⁻¹·p / 2, whose flow is the geodesic flow.
+
+        >>> x = sp.Symbol("x")
+        >>> qsymb.Metric([[x**2]], [x]).hamiltonian()
+        p_x**2/(2*x**2)
+        """
+        return self._tensors.quadratic_form(self._tensors.inverse, self.momenta, sp.S.Half)
+
+    def hamilton_equations(self) -> list[sp.Eq]:
+        """Return x′ = ∂H/∂p for each coordinate, and then p′ = −∂H/∂x for each.
+
+        >>> x = sp.Symbol("x")
+        >>> qsymb.Metric([[1 / x]], [x]).hamilton_equations()
+        [Eq(Derivative(x(t), t), p_x(t)*x(t)), Eq(Derivative(p_x(t), t), -p_x(t)**2/2)]
+        """
+        tensors, momenta = self._tensors, self.momentum_functions
+        sides = [sp.S(dot(map(to_sympy, row), momenta)) for row in tensors.inverse]
+        sides += [
+            tensors.quadratic_form(tensors.inverse_slope(x), momenta, -sp.S.Half)
+            for x in self.coordinates
+        ]
+        return [
+            sp.Eq(unknown.diff(self.time), self._along_path(side), evaluate=False)
+            for unknown, side in zip(self.functions + momenta, sides, strict=True)
+        ]
+
+    def riemann(self) -> sp.ImmutableDenseNDimArray:
+        """Return R^a_bcd = ∂_c Γ^a_db − ∂_d Γ^a_cb + Γ^a_ce Γ^e_db − Γ^a_de Γ^e_cb as [a, b, c, d].
+
+        >>> x, y = sp.symbols("x y")
+        >>> qsymb.Metric(sp.eye(2) / y**2, [x, y]).riemann()[0, 1, 0, 1]
+        -1/y**2
+        """
+        return to_sympy(self._tensors.riemann)
+
+    def ricci(self) -> sp.ImmutableMatrix:
+        """Return the matrix R_bd = R^a_bad.
+
+        >>> x, y = sp.symbols("x y")
+        >>> qsymb.Metric(sp.eye(2) / y**2, [x, y]).ricci().diagonal()
+        Matrix([[-1/y**2, -1/y**2]])
+        """
+        return sp.ImmutableMatrix(to_sympy(self._tensors.ricci).tolist())
+
+    def scalar_curvature(self) -> sp.Expr:
+        """Return G^bd R_bd, which is positive on spheres.
+
+        >>> theta, phi = sp.symbols("theta phi")
+        >>> qsymb.Metric(sp.diag(1, sp.sin(theta) ** 2), [theta, phi]).scalar_curvature()
+        2
+        """
+        return to_sympy(self._tensors.scalar_curvature)
+
+    def natural_gradient(self, objective: Any) -> sp.ImmutableMatrix:
+        """Return the column +G⁻¹∇R for an objective R; the gradient flow is its negative.
+
+        >>> x = sp.Symbol("x")
+        >>> qsymb.Metric([[1 / x]], [x]).natural_gradient(x**2)
+        Matrix([[2*x**2]])
+        """
+        scalar = qsymb.scalars.to_scalar(self._objective(objective))
+        gradient = [scalar.diff(x) for x in self.coordinates]
+        return sp.ImmutableMatrix([to_sympy(dot(row, gradient)) for row in self._tensors.inverse])
+
+    def _objective(self, objective: Any) -> sp.Expr:
+        """Return an objective as an expression, refusing a look-alike of a coordinate."""
+        if getattr(objective, "shape", None) == (1, 1):
+            objective = objective[0, 0]
+        expr = as_expr(objective, "objective")
+        names = {x.name for x in self.coordinates}
+        for symbol in expr.free_symbols - set(self.coordinates):
+            if symbol.name in names:
+                raise qsymb.InvalidInput(
+                    f"objective has a symbol {symbol} that is not the coordinate of that name: "
+                    "their assumptions differ. Take the symbol from metric.coordinates."
+                )
+        return expr
+
+    def verify_geodesic(self, curve: Any, t: sp.Symbol, where: Any = None) -> Any:
+        raise NotImplementedError

@@ -1,0 +1,150 @@
+"""Paths of least action between two points."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qsymb.core import InvalidInput, NotConverged, check_memory
+from qsymb.geometry.action import DEGREE, NODES, Potential, Problem
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, show
+from qsymb.geometry.legendre import Spline
+from qsymb.geometry.newton import Solution, piece_bytes, relax, relax_against_boundary
+from qsymb.geometry.path import Path
+from qsymb.geometry.routes import detours, routes
+
+if TYPE_CHECKING:
+    from qsymb.geometry.metric import Metric
+
+
+def least_action(
+    metric: "Metric", start: Any, end: Any, potential: Potential | None = None
+) -> Path:
+    """Return the path from `start` to `end` in the domain that minimises ∫ (x′·G·x′ + V(x)) dt.
+
+    `potential` takes points (n, p) of the domain to V (n,) and ∇V (n, p). With none, the path is
+    the shortest geodesic. Either end may lie on the boundary.
+
+    >>> import sympy as sp
+    >>> from qsymb.geometry import Metric
+    >>> line = Metric([[1]], [sp.Symbol("x")])
+    >>> spring = least_action(line, [0], [1], lambda x: (x[:, 0] ** 2, 2 * x))
+    >>> round(spring.cost, 10)  # coth 1
+    1.3130352855
+    """
+    chart = metric.chart
+    ends = np.stack([chart.point(start, "start"), chart.point(end, "end")])
+    check_memory("This path", piece_bytes(ends.shape[1]), "Use fewer parameters.")
+    sizes = np.abs(ends).max(axis=0) + np.abs(ends[1] - ends[0]).max()
+    problem = Problem(chart, potential, np.where(sizes > 0, sizes, 1.0))
+    line = Spline.polygon(np.array([0.0, 1.0]), ends, DEGREE)
+    with np.errstate(all="ignore"):
+        _check_ends(problem, line)
+        if potential is None and (ends[0] == ends[1]).all():
+            return Path(line, 0.0, 0.0, 0.0, labels=chart.labels)
+        found = _search(problem, line)
+    action = found.action
+    length = action.length if potential else float(np.sqrt(action.cost))
+    path = Path(action.spline, length, action.cost, float(found.error), labels=chart.labels)
+    if _converged(found):
+        return path
+    raise NotConverged(
+        f"The path from {show(ends[0])} to {show(ends[1])} reached a relative error of only "
+        f"{path.error:.1e}, at length {length:.6g}. An end may be infinitely far away, or the "
+        "shortest way may cross a singularity of the coordinates: if one is an angle, shift it "
+        "by 2π to bring the ends within π, or use Cartesian coordinates.",
+        best=path,
+    )
+
+
+def _check_ends(problem: Problem, line: Spline) -> None:
+    """Raise unless each end is in the domain or, to within rounding, on its boundary."""
+    chart, ends = problem.chart, line.coefficients[[0, -1]]
+    for position in np.flatnonzero(~chart.usable(ends)):
+        point, name = ends[position], ("start", "end")[position]
+        axes = np.diag(problem.sizes)
+        nudges = np.vstack([ends[1 - position] - point, -point, axes, -axes])
+        if chart.usable(point + 1e-11 * nudges).any():
+            continue
+        _check_regular(chart, line.at_nodes(5)[0])
+        margin = chart.margins(point[None]).min(initial=np.inf)
+        if abs(margin) <= 1e-12 or (margin > 0 and chart.usable(point + 1e-7 * nudges).any()):
+            continue
+        if margin > 0:
+            chart.check_regular(point[None], chart.checked_jets(point[None], 0, name)[0])
+        raise chart.outside(point, name)
+
+
+def _check_regular(chart: Chart, points: np.ndarray) -> None:
+    """Raise if the metric is singular at all those of the points that lie in the domain."""
+    points = points[chart.inside(points)]
+    if len(points):
+        matrices = chart.source.jets(points, 0)[0]
+        chart.check_somewhere_regular(points, matrices)
+
+
+def _converged(solution: Solution) -> bool:
+    action = solution.action
+    tolerance = action.problem.chart.tolerance
+    if solution.error <= tolerance:
+        return True
+    rounding_limited = solution.error < 1e4 * action.noise.sum()
+    return solution.error <= max(BOUNDARY_TOLERANCE, tolerance) and (
+        solution.blocked or rounding_limited or _has_end_on_boundary(solution)
+    )
+
+
+def _has_end_on_boundary(solution: Solution) -> bool:
+    """Say whether a step of a millionth, back from either end, leaves the domain."""
+    action = solution.action
+    ends = action.spline.coefficients[[0, -1]]
+    probes = np.concatenate([ends, ends + 1e-6 * (ends - action.spline(np.array([0.1, 0.9])))])
+    return not action.problem.chart.usable(probes).all()
+
+
+def _stays_inside(solution: Solution) -> bool:
+    """Say whether the path also keeps to the domain between the nodes that the solver saw."""
+    chart, spline = solution.action.problem.chart, solution.action.spline
+    points = spline.at_nodes(8 * NODES if chart.order == 2 else 2 * NODES)
+    points = points.reshape(-1, points.shape[2])[8:-8]
+    return bool(chart.inside(points).all())
+
+
+def _settle(problem: Problem, guess: Spline) -> Solution | None:
+    """Return the local minimum that `guess` leads to, or None if it is not in the domain."""
+    chart, start = problem.chart, problem.evaluate(guess)
+    if start is None:
+        return None
+    chart.check_somewhere_regular(start.points[::9], start.jets[0][::9])
+    free = relax(start, chart.tolerance)
+    if _converged(free) and not (free.blocked and free.error > 1e-8) and _stays_inside(free):
+        return free
+    if not chart.margins(start.points[:1]).size:
+        return free
+    pressed = relax_against_boundary(start, chart.tolerance)
+    options = [solution for solution in (free, pressed) if _stays_inside(solution)]
+    return min(options, key=lambda solution: solution.error, default=None)
+
+
+def _search(problem: Problem, line: Spline) -> Solution:
+    """Return the least of the local minima that the straight line and other guesses lead to."""
+    ends = line.coefficients[[0, -1]]
+    found = [_settle(problem, line)]
+    if found[0] and _converged(found[0]) and not found[0].blocked:
+        guesses = detours(found[0].action)
+    else:
+        _check_regular(problem.chart, line.at_nodes(5)[0])
+        guesses = routes(problem, ends)
+    found += [_settle(problem, guess) for guess in guesses]
+    solutions = [solution for solution in found if solution]
+    if not solutions:
+        raise InvalidInput(
+            f"No path inside the domain was found from start {show(ends[0])} to end "
+            f"{show(ends[1])}. They may lie in separate parts of it."
+        )
+
+    # A rough path that is surely shorter than a converged one shows that one not to be the answer.
+    def upper_bound(solution: Solution) -> float:
+        doubt = 0 if _converged(solution) else 1e-6 + 3 * solution.error
+        return solution.action.cost + (solution.error + doubt) * solution.action.scale
+
+    return min(solutions, key=upper_bound)

@@ -1,0 +1,92 @@
+"""Numbers from a metric's formula: its derivatives, and the margins of its domain."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+import qsymb
+from qsymb.core import InvalidInput
+
+# Added to the margin of a condition that allows equality, so that its boundary counts as inside.
+TINY = 1e-300
+
+
+def as_condition(domain: Any) -> Boolean:
+    """Return a user's domain, which may be a list of conditions, as one SymPy condition."""
+    if domain is None or isinstance(domain, (bool, np.bool_)):
+        domain = sp.true if domain is None or domain else sp.false
+    if isinstance(domain, (list, tuple)):
+        domain = sp.And(*map(as_condition, domain))
+    if not isinstance(domain, Boolean) or isinstance(domain, sp.Symbol) or domain.has(sp.Eq):
+        raise InvalidInput(
+            f"domain must be made of inequalities, such as x**2 + y**2 < 1, but it is {domain!r}."
+        )
+    if domain is sp.false:
+        raise InvalidInput("domain is empty: its condition is never true.")
+    return domain
+
+
+def assumed_margins(symbol: sp.Symbol) -> list[sp.Rel]:
+    """Return what a symbol's assumptions say of its sign; SymPy drops that from conditions."""
+    relations = {"positive": sp.Gt, "negative": sp.Lt, "nonnegative": sp.Ge, "nonpositive": sp.Le}
+    holding = [rel for name, rel in relations.items() if symbol.assumptions0.get(name)]
+    return [relation(symbol, 0, evaluate=False) for relation in holding[:1]]
+
+
+@lru_cache(maxsize=64)
+def compiled_jets(
+    coordinates: tuple[sp.Symbol, ...], expr: Any, order: int
+) -> Callable[[np.ndarray], tuple[np.ndarray, ...]]:
+    """Return a function from points to `expr` and its derivatives."""
+    return qsymb.codegen.jets(coordinates, expr, order)
+
+
+class FormulaSource:
+    """The source, in the sense of `Metric.from_numeric`, of a metric that has a formula."""
+
+    def __init__(self, metric: Any, conditions: Sequence[Boolean]) -> None:
+        self._metric = metric
+        self._conditions = conditions
+        self._relations = sorted(set().union(*(c.atoms(sp.Rel) for c in conditions)), key=str)
+        self._slack = np.array([TINY * (r.rel_op in (">=", "<=")) for r in self._relations])
+        self._plain = all(isinstance(c, sp.Rel) and c.rel_op != "!=" for c in conditions)
+        self._jets: dict[int, Any] = {}
+
+    def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
+        if order not in self._jets:
+            self._jets[order] = qsymb.codegen.metric_jets(self._metric, order)
+        return self._jets[order](points)
+
+    @cached_property
+    def _acceleration(self) -> Any:
+        return qsymb.codegen.lambdify_metric(self._metric, "numpy", "acceleration")
+
+    def acceleration(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+        return self._acceleration(*points.T, *velocities.T)
+
+    @cached_property
+    def _differences(self) -> Any:
+        sides = [r.args if r.rel_op == "!=" else (r.gts, r.lts) for r in self._relations]
+        differences = sp.ImmutableDenseNDimArray([larger - smaller for larger, smaller in sides])
+        return compiled_jets(self._metric.coordinates, differences, 0)
+
+    def margin(self, points: np.ndarray) -> np.ndarray:
+        """Return a column for each condition, positive where it holds."""
+        if not self._conditions:
+            return np.empty((len(points), 0))
+        values = self._differences(points)[0] + self._slack
+        if self._plain:
+            return values
+        columns = dict(zip(self._relations, values.T, strict=True))
+
+        def margin_of(condition: Boolean) -> np.ndarray:
+            if isinstance(condition, (sp.And, sp.Or)):
+                combine = np.minimum if isinstance(condition, sp.And) else np.fmax
+                return reduce(combine, map(margin_of, condition.args))
+            return np.abs(columns[condition]) if condition.rel_op == "!=" else columns[condition]
+
+        return np.column_stack([margin_of(condition) for condition in self._conditions])
