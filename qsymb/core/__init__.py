@@ -1,6 +1,14 @@
 """Errors, size limits and conversion of user input."""
 
-from qsymb.core.convert import as_array, as_count, as_exact_matrix, as_expr, as_symbols, is_exact
+from qsymb.core.convert import (
+    as_array,
+    as_count,
+    as_exact_matrix,
+    as_expr,
+    as_symbols,
+    has_floats,
+    is_exact,
+)
 from qsymb.core.errors import (
     InvalidInput,
     NoClosedForm,
@@ -26,6 +34,7 @@ __all__ = [
     "as_symbols",
     "check_memory",
     "check_size",
+    "has_floats",
     "is_exact",
     "progress",
     "run_tasks",

@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,27 +20,34 @@ def _unwrap(value: Any) -> Any:
     return value
 
 
+def _leaves(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, (list, tuple)):
+            yield from _leaves(value)
+        elif isinstance(value, np.ndarray) and value.dtype == object:
+            yield from _leaves(value.flat)
+        else:
+            yield value
+
+
+def has_floats(*values: Any) -> bool:
+    """Say whether a float or a NumPy array went into these values."""
+    return any(
+        bool(leaf.atoms(sp.Float))
+        if isinstance(leaf, (sp.Basic, sp.MatrixBase, sp.NDimArray))
+        else getattr(leaf, "inexact", not isinstance(leaf, numbers.Rational))
+        for leaf in _leaves(values)
+    )
+
+
 def is_exact(*values: Any) -> bool:
     """Say whether work on these values is exact: there is a free symbol, or else no float.
 
     >>> is_exact([1, sp.sqrt(2)]), is_exact(1, 0.5), is_exact(0.5, sp.Symbol("x"))
     (True, False, True)
     """
-    exact = True
-    pending = list(values)
-    while pending:
-        value = _unwrap(pending.pop())
-        if isinstance(value, (sp.Basic, sp.MatrixBase, sp.NDimArray)):
-            if value.free_symbols:
-                return True
-            exact = exact and not value.atoms(sp.Float)
-        elif isinstance(value, (list, tuple)):
-            pending.extend(value)
-        elif isinstance(value, np.ndarray) and value.dtype == object:
-            pending.extend(value.flat)
-        elif not isinstance(value, numbers.Rational):
-            exact = False
-    return exact
+    symbolic = any(getattr(leaf, "free_symbols", None) for leaf in _leaves(values))
+    return symbolic or not has_floats(*values)
 
 
 def as_expr(value: Any, name: str) -> sp.Expr:

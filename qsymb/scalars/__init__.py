@@ -1,13 +1,16 @@
 """Exact coefficients: fractions of polynomials over named atoms, to and from SymPy."""
 
+from qsymb.scalars.equations import distinct_roots
 from qsymb.scalars.exponentials import atanh, exp, log, log_mean
 from qsymb.scalars.formula import Formula, readable, smooth
+from qsymb.scalars.identities import vanishes
 from qsymb.scalars.linear import SingularMatrix, inverse, null_vector, solve
 from qsymb.scalars.parts import named
 from qsymb.scalars.radicals import either_root, sign, sqrt
 from qsymb.scalars.reading import normal_form, to_scalar, to_scalars
 from qsymb.scalars.scalar import ONE, ZERO, I, Scalar, common, total
 from qsymb.scalars.special import AtanhTail, CoshRoot, LogMean, SinhcRoot
+from qsymb.scalars.vectors import RationalSpan, bilinear
 
 __all__ = [
     "ONE",
@@ -17,11 +20,14 @@ __all__ = [
     "Formula",
     "I",
     "LogMean",
+    "RationalSpan",
     "Scalar",
     "SingularMatrix",
     "SinhcRoot",
     "atanh",
+    "bilinear",
     "common",
+    "distinct_roots",
     "either_root",
     "exp",
     "inverse",
@@ -38,4 +44,5 @@ __all__ = [
     "to_scalar",
     "to_scalars",
     "total",
+    "vanishes",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import flint
 import sympy as sp
 
-from qsymb.scalars.field import Atom, Field, Poly
+from qsymb.scalars.field import Atom, Field, Poly, content
 from qsymb.scalars.periodic import Multiple, cos_sin, multiples
 from qsymb.scalars.radicals import Root, either_root, factors, root, sign
 from qsymb.scalars.scalar import ONE, ZERO, I, Scalar, common, over_one_denominator
@@ -219,9 +219,5 @@ def _coprime_pair(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
     (top, bottom), _ = over_one_denominator([a, b])
     shared = top.gcd(bottom)
     top, bottom = top / shared, bottom / shared
-    content = flint.fmpq(0)
-    for coefficient in top.coeffs() + bottom.coeffs():
-        content = content.gcd(coefficient)
-    if (top + bottom).coeffs()[-1] < 0:
-        content = -content
-    return a.polynomial(top / content), a.polynomial(bottom / content)
+    scale = content(top, bottom) * (1 if (top + bottom).coeffs()[-1] > 0 else -1)
+    return a.polynomial(top / scale), a.polynomial(bottom / scale)

@@ -6,7 +6,7 @@ import hashlib
 import threading
 import weakref
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import flint
@@ -80,7 +80,7 @@ class Atom:
         return self.rebuild(*(argument.replaced(values, done) for argument in self.arguments))
 
     def inside(self, field: Field) -> Poly:
-        """Return the atom as a polynomial of a field that holds it, or a finer one of its family."""
+        """Return the atom as a polynomial of a field that holds it or a finer relative."""
         return field.gens[field.index[self]]
 
     @cached_property
@@ -204,3 +204,21 @@ def coefficients_in(poly: Poly, position: int) -> dict[int, Poly]:
             coefficients[power] = rest
         power += 1
     return coefficients
+
+
+def factorisation(poly: Poly) -> tuple[flint.fmpq, list[tuple[Poly, int]]]:
+    """Return a number, and irreducible factors with coprime integer coefficients and powers."""
+    linear = next((i for i, degree in enumerate(poly.degrees()) if degree == 1), None)
+    if linear is None or len(poly) < 8:
+        return poly.factor()
+    # a·x + b is gcd(a, b) times an irreducible, which FLINT takes far longer to find out.
+    shared = poly.derivative(linear).gcd(poly.subs({linear: 0}))
+    number, others = factorisation(shared)
+    rest = poly / shared
+    scale = content(rest) * (1 if rest.leading_coefficient() > 0 else -1)
+    return number * scale, [*others, (rest / scale, 1)]
+
+
+def content(*polys: Poly) -> flint.fmpq:
+    """Return the positive number whose removal leaves coprime integer coefficients."""
+    return reduce(flint.fmpq.gcd, (c for poly in polys for c in poly.coeffs()), flint.fmpq(0))

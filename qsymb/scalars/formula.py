@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,16 +53,14 @@ class Formula(Printable):
 
 
 class _Naming:
-    """Writes scalars, and gives a name to each atom for which `letter` returns one."""
+    """Writes scalars, and gives each part a name."""
 
     def __init__(self) -> None:
         self.parts: list[tuple[sp.Symbol, sp.Expr]] = []
-        self.letters: list[str] = []
         self.meanings: dict[Atom, sp.Expr] = {}
-        self.factor_meaning: Callable[[sp.Expr], sp.Expr] = lambda factor: factor
 
     def write(self, x: Scalar) -> sp.Expr:
-        return Writer(x, self.meaning, self.factor_meaning).write()
+        return Writer(x, self.meaning).write()
 
     def matrix(self, rows: Rows) -> sp.ImmutableMatrix:
         written: dict[Any, sp.Expr] = {}

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import flint
 import sympy as sp
 
 from qsymb.core import check_size
-from qsymb.scalars.field import Atom
+from qsymb.scalars.field import Atom, content
 from qsymb.scalars.scalar import REMEDY, I, Scalar
 
 MAX_LEAVES = 2_000_000
@@ -36,9 +35,5 @@ def named(x: Scalar, longer_than: int = LONG) -> Scalar:
         return x
     if not x.is_real and x.real.is_real:
         return named(x.real, longer_than) + I * named(x.imag, longer_than)
-    content = flint.fmpq(0)
-    for coefficient in x.num.coeffs():
-        content = content.gcd(coefficient)
-    if x.num.coeffs()[-1] < 0:
-        content = -content
-    return Scalar.of(Part(None, x / content)) * content
+    scale = content(x.num) / content(x.den) * (1 if x.num.coeffs()[-1] > 0 else -1)
+    return Scalar.of(Part(None, x / scale)) * scale

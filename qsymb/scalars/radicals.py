@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import flint
 import sympy as sp
 
-from qsymb.scalars.field import Atom, Poly, sparse_terms
+from qsymb.scalars.field import Atom, Poly, factorisation, sparse_terms
 from qsymb.scalars.periodic import Cosine, Sine
 from qsymb.scalars.scalar import ONE, I, Scalar
 
@@ -85,7 +85,7 @@ def _termwise_sign(x: Scalar, poly: Poly) -> int:
 
 def factors(x: Scalar) -> tuple[flint.fmpq, list[tuple[Scalar, int]]]:
     """Return a number and irreducible polynomials with their powers, whose product is x."""
-    (above, upper), (below, lower) = x.num.factor(), x.den.factor()
+    (above, upper), (below, lower) = factorisation(x.num), factorisation(x.den)
     powers = [(x.polynomial(f), int(n)) for f, n in upper]
     return above / below, powers + [(x.polynomial(f), -int(n)) for f, n in lower]
 

@@ -336,6 +336,11 @@ class Scalar:
 
         return to_sympy(self)
 
+    def __complex__(self) -> complex:
+        if self.den.is_one() and all(atom.depth < 0 for atom in self.atoms):
+            return sum((float(c) * 1j ** len(m) for m, c in sparse_terms(self.num)), 0j)
+        return complex(self.expr)
+
     def __repr__(self) -> str:
         return f"Scalar({self.expr})"
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import flint
 import sympy as sp
 
 from qsymb.scalars.exponentials import AtanhRatio, Exponential, Mean
-from qsymb.scalars.field import Atom, Poly, coefficients_in, field_of, sparse_terms
+from qsymb.scalars.field import Atom, Poly, coefficients_in, factorisation, field_of, sparse_terms
 from qsymb.scalars.periodic import Cosine, Sine
 from qsymb.scalars.radicals import Root
 from qsymb.scalars.scalar import Scalar, total
 
 # Other arrangements of a formula are tried up to this many terms.
 SEARCHED = 120
+_CANONICAL = functools.cmp_to_key(sp.Basic.compare)
 
 
 def length(expr: sp.Expr, known: dict[sp.Expr, int] | None = None) -> int:
@@ -34,6 +36,20 @@ def shortest(exprs: Iterable[sp.Expr]) -> sp.Expr:
 
 def _number(value: flint.fmpq) -> sp.Rational:
     return sp.Rational(int(value.p), int(value.q))
+
+
+def _polynomial(poly: Poly, atoms: Sequence[Atom]) -> sp.Expr:
+    """Write a polynomial in symbols. Its terms are distinct, so SymPy need only sort them."""
+    terms, constant = [], []
+    for monomial, coefficient in sparse_terms(poly):
+        powers = [atoms[i].expr ** n if n > 1 else atoms[i].expr for i, n in monomial]
+        powers.sort(key=_CANONICAL)
+        if not powers:
+            constant.append(_number(coefficient))
+        else:
+            number = [] if coefficient == 1 else [_number(coefficient)]
+            terms.append(sp.Mul._from_args(number + powers, is_commutative=True))
+    return sp.Add._from_args(constant + sorted(terms, key=_CANONICAL), is_commutative=True)
 
 
 def _squares(x: Scalar) -> list[Atom]:
@@ -55,9 +71,8 @@ class Writer:
         self,
         x: Scalar,
         meaning: Callable[[Atom], sp.Expr],
-        factor_meaning: Callable[[sp.Expr], sp.Expr] = lambda factor: factor,
     ) -> None:
-        self.meaning, self.factor_meaning = meaning, factor_meaning
+        self.meaning = meaning
         self.squares: list[tuple[Atom, Poly]] = []
         self.plain = all(atom.depth <= 0 for atom in x.atoms)
         if not self.plain:
@@ -68,6 +83,7 @@ class Writer:
             self.squares = [(atom, powers[atom]) for atom in squares if atom in powers]
         self.x, self.field = x, x.field
         self.searching = not self.plain and x.size <= SEARCHED
+        self.symbolic = self.plain and all(atom.expr.is_Symbol for atom in x.atoms)
         self.sums: dict[str, sp.Expr] = {}
 
     def write(self) -> sp.Expr:
@@ -86,6 +102,7 @@ class Writer:
         forms = [self.product(num, den)]
         if self.searching and any(isinstance(atom, Exponential) for atom in self.x.atoms):
             forms += [self.product(num, den, style) for style in (self.decaying, self.hyperbolic)]
+            forms.append(self.product(num, den, self.hyperbolic, split=False))
         if self.searching and den.is_one():
             forms.append(self.sum(num))
         return shortest(forms)
@@ -100,13 +117,15 @@ class Writer:
         shared = num.gcd(den)
         return num / shared, den / shared
 
-    def product(self, num: Poly, den: Poly, style: Any = None) -> sp.Expr:
+    def product(self, num: Poly, den: Poly, style: Any = None, split: bool = True) -> sp.Expr:
         """Write num/den factored. `style` may take exponentials out of each sum."""
         number = flint.fmpq(1)
         parts: list[sp.Expr] = []
         exponent: list[Scalar] = []
         for side, poly in ((1, num), (-1, den)):
-            content, factors = self.factored(poly)
+            whole = poly / poly.term_content() if side > 0 and not split else self.field.one
+            content, factors = self.factored(poly / whole)
+            factors += [] if whole.is_one() else [(whole, 1)]
             number *= content**side
             for factor, power in factors:
                 atom = self.lone_atom(factor)
@@ -115,10 +134,10 @@ class Writer:
                     continue
                 written, shift = style(factor) if style and not atom else (self.sum(factor), [])
                 exponent += [taken * (side * power) for taken in shift]
-                if written.is_Mul and written.args[0].is_Rational:
-                    parts.append(written.args[0] ** (side * power))
-                    written = sp.Mul(*written.args[1:])
-                parts.append(self.factor_meaning(written) ** (side * power))
+                if style:
+                    scale, written = written.primitive()
+                    parts.append(scale ** (side * power))
+                parts.append(written ** (side * power))
         if exponent:
             parts.append(sp.exp(Writer(total(exponent), self.meaning).write()))
         return sp.Mul(_number(number), *parts)
@@ -130,7 +149,7 @@ class Writer:
 
     def factored(self, poly: Poly) -> tuple[flint.fmpq, list[tuple[Poly, int]]]:
         """Factor, but keep 1 − x² whole, and prefer 1 − x to x − 1."""
-        content, found = poly.factor()
+        content, found = factorisation(poly)
         factors = [(factor, int(power)) for factor, power in found]
         while merge := self.shorter_together(factors):
             (a, m), (b, n) = factors[merge[0]], factors[merge[1]]
@@ -169,7 +188,7 @@ class Writer:
         return None
 
     def sum(self, poly: Poly) -> sp.Expr:
-        """Write a polynomial expanded, or in powers of a square or of an atom if that is shorter."""
+        """Write a polynomial expanded or, if shorter, in powers of a square or an atom."""
         if not self.searching or len(poly) == 1:
             for atom, square in self.squares:
                 if poly == square:
@@ -199,6 +218,8 @@ class Writer:
 
     def expanded(self, poly: Poly) -> sp.Expr:
         atoms, terms = self.field.atoms, []
+        if self.symbolic:
+            return _polynomial(poly, atoms)
         for monomial, coefficient in sparse_terms(poly):
             powers = [self.meaning(atoms[position]) ** power for position, power in monomial]
             if not self.plain and sum(isinstance(p, sp.exp) for p in powers) > 1:
