@@ -20,6 +20,8 @@ class Algebra(ABC):
     """A finite-dimensional *-algebra with a trace. Call it on a matrix to make an element."""
 
     size: int
+    graded = False
+    """Whether keys with an odd number of bits are odd; the trace is then normalised."""
     dimension: int
     """The side of `to_matrix()`."""
     array_dimension: int
@@ -59,7 +61,7 @@ class Algebra(ABC):
 
     @abstractmethod
     def pack(self, keys: np.ndarray, values: np.ndarray, compact: bool = True) -> np.ndarray:
-        """Return Σ values·e_key as an array of side `array_dimension`, or else `dimension`."""
+        """Return Σ values[..., k]·e_keys[k], of side `array_dimension`, or else `dimension`."""
 
     @abstractmethod
     def unpack(self, array: np.ndarray, compact: bool = True) -> np.ndarray:
@@ -67,9 +69,6 @@ class Algebra(ABC):
 
     def order(self, key: int) -> Any:
         return key
-
-    def is_odd(self, key: int) -> bool:
-        return False
 
     def unit(self, key: int) -> Element:
         return Element(self, {key: ONE})
@@ -103,7 +102,7 @@ class Algebra(ABC):
         if isinstance(value, Element):
             if value.algebra == self:
                 return value
-            if value.algebra.one.trace() != value.algebra.dimension or self.is_odd(1):
+            if value.algebra.graded or self.graded:
                 raise InvalidInput(f"{name} belongs to {value.algebra}, not to {self}.")
             value = value.to_matrix()
         if not is_exact(value):
@@ -134,10 +133,6 @@ class Algebra(ABC):
             rest = self.pack(np.arange(len(values)), values, compact) - array
             if np.abs(rest).max() > 1e-12 * np.abs(array).max():
                 raise self.outside("matrix")
-        return self.from_values(values)
-
-    def from_values(self, values: np.ndarray) -> Element:
-        """Return the numeric element with these coefficients, one for each key."""
         return Element(self, decimal_terms(values), inexact=True)
 
     def __eq__(self, other: object) -> bool:

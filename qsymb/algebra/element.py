@@ -212,8 +212,8 @@ class Element(Printable):
 
     def grading(self) -> Element:
         """Return Γ of the element: odd blades change sign. Other algebras have no odd part."""
-        odd = self.algebra.is_odd
-        return self.like({key: -x if odd(key) else x for key, x in self.coefficients.items()})
+        odd = [key for key in self.coefficients if self.algebra.graded and key.bit_count() % 2]
+        return self.like(self.coefficients | {key: -self.coefficients[key] for key in odd})
 
     def exact_trace(self) -> Scalar:
         diagonal = (self.coefficients.get(key, ZERO) for key in self.algebra.identity_keys)

@@ -54,16 +54,7 @@ def _apply_to_array(a: Element, on_numbers: Callable, on_matrix: Callable, name:
             result = on_matrix(array)
     if not np.isfinite(result).all():
         raise InvalidInput(f"The {name} of this element is not finite; see its spectrum().")
-    return _denoised(a, result)
-
-
-def _denoised(a: Element, array: np.ndarray) -> Element:
-    """Return the element of an array, without the terms that rounding alone has made."""
-    values = a.algebra.unpack(array)
-    if a.algebra.basis_norm > 1 or a.algebra.is_odd(1):
-        for part in (values.real, values.imag):
-            part[np.abs(part) < np.finfo(float).eps * np.abs(values).max()] = 0
-    return a.algebra.from_values(values)
+    return a.algebra.from_array(result)
 
 
 def _require_invertible(a: Element, name: str) -> None:
@@ -97,7 +88,7 @@ def inverse(a: Element) -> Element:
         return a.like(a.algebra.one.scaled(1 / value).coefficients)
     if a.is_numeric:
         _require_invertible(a, "inverse")
-        return _denoised(a, np.linalg.inv(a.to_array()))
+        return a.algebra.from_array(np.linalg.inv(a.to_array()))
     terms = []
     for block in a.algebra.blocks(a.coefficients):
         (constant, *others), powers = annihilator(a, block)

@@ -56,9 +56,9 @@ class MatrixAlgebra(Algebra):
         return {i * self.size + j: to_scalar(entry) for (i, j), entry in matrix.todok().items()}
 
     def pack(self, keys: np.ndarray, values: np.ndarray, compact: bool = True) -> np.ndarray:
-        array = np.zeros((self.size, self.size), complex)
-        array.flat[keys] = values
+        array = np.zeros((*values.shape[:-1], self.size, self.size), complex)
+        array[..., keys // self.size, keys % self.size] = values
         return array
 
     def unpack(self, array: np.ndarray, compact: bool = True) -> np.ndarray:
-        return array.ravel()
+        return array.reshape(*array.shape[:-2], -1)

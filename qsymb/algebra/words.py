@@ -22,12 +22,12 @@ String = tuple[Any, Any, Any]
 
 
 def _walsh_hadamard(table: np.ndarray) -> np.ndarray:
-    """Return Σ_z (−1)^(z·c) table[x, z] for each x and c."""
-    side = table.shape[1]
-    for bit in range(side.bit_length() - 1):
+    """Return Σ_z (−1)^(z·c) table[..., z] for each c."""
+    shape = table.shape
+    for bit in range(shape[-1].bit_length() - 1):
         pairs = table.reshape(-1, 2, 2**bit)
         table = np.stack([pairs[:, 0] + pairs[:, 1], pairs[:, 0] - pairs[:, 1]], axis=1)
-    return table.reshape(-1, side)
+    return table.reshape(shape)
 
 
 class WordAlgebra(Algebra):
@@ -73,18 +73,24 @@ class WordAlgebra(Algebra):
 
     def pack(self, keys: np.ndarray, values: np.ndarray, compact: bool = True) -> np.ndarray:
         side = self.array_dimension if compact else self.dimension
-        check_memory(f"A matrix of {self}", 64 * side**2, "Use a smaller algebra.")
+        check_memory(f"A matrix of {self}", 48 * side**2, "Use a smaller algebra.")
         x, z, phase = self.strings(keys, compact)
-        table = np.zeros((side, side), complex)
-        table[x, z] = values * _PHASES[phase]
-        columns = np.arange(side)
-        return _walsh_hadamard(table)[columns[:, None] ^ columns, columns]
+        flips, which = np.unique(x, return_inverse=True)
+        table = np.zeros((*values.shape[:-1], len(flips), side), complex)
+        table[..., which, z] = values * _PHASES[phase]
+        array, columns = np.zeros((*values.shape[:-1], side, side), complex), np.arange(side)
+        array[..., flips[:, None] ^ columns, columns] = _walsh_hadamard(table)
+        return array
 
     def unpack(self, array: np.ndarray, compact: bool = True) -> np.ndarray:
-        columns = np.arange(len(array))
+        columns = np.arange(array.shape[-1])
         x, z, phase = self.strings(np.arange(self.basis_size), compact)
-        table = _walsh_hadamard(array[columns[:, None] ^ columns, columns])
-        return table[x, z] * _PHASES[-phase] / len(array)
+        table = _walsh_hadamard(array[..., columns[:, None] ^ columns, columns])
+        values = table[..., x, z] * _PHASES[-phase] / len(columns)
+        # The transform leaves rounding where a coefficient is zero.
+        noise = 4e-16 * np.abs(values).max(axis=-1, keepdims=True)
+        real, imaginary = (np.where(abs(v) > noise, v, 0) for v in (values.real, values.imag))
+        return real + 1j * imaginary
 
     def blocks(self, keys: Iterable[int]) -> list[Element]:
         keys = list(keys)
@@ -118,6 +124,8 @@ class Clifford(WordAlgebra):
     Q1 - Q1*Q2
     """
 
+    graded = True
+
     def __init__(self, n: int) -> None:
         self.size = as_count(n, "n", 1)
         check_size("This algebra", n, MAX_GENERATORS, "generators", "Use fewer.")
@@ -138,9 +146,6 @@ class Clifford(WordAlgebra):
     def adjoint(self, key: int) -> tuple[int, int]:
         return key, -1 if key.bit_count() & 2 else 1
 
-    def is_odd(self, key: int) -> bool:
-        return bool(key.bit_count() & 1)
-
     def order(self, key: int) -> tuple[int, list[int]]:
         return key.bit_count(), self.indices(key)
 
@@ -150,11 +155,17 @@ class Clifford(WordAlgebra):
         return "*".join(f"Q{j}" for j in self.indices(key))
 
     def factors(self, compact: bool) -> list[String]:
-        """Return Z…ZX on n qubits, as Becker and Li do, or Z…ZX and Z…ZY on half as many."""
-        side = self.array_dimension if compact else self.dimension
-        places = [divmod(j, 2) if compact else (j, 0) for j in range(self.size)]
-        flips = [(side >> (qubit + 1), is_y) for qubit, is_y in places]
-        return [(x, side - 2 * x + is_y * x, is_y) for x, is_y in flips]
+        """Return Z…ZX on n qubits, as Becker and Li do, or Z…ZX and Z…ZY on half as many.
+
+        For odd n the compact matrices are block diagonal, with opposite blocks.
+        """
+        if not compact:
+            flips = [self.dimension >> (j + 1) for j in range(self.size)]
+            return [(x, self.dimension - 2 * x, 0) for x in flips]
+        side, pairs = self.array_dimension, self.size // 2
+        flips = [1 << (pairs - 1 - k) for k in range(pairs)]
+        chain = [(x, side - 2 * x + is_y * x, is_y) for x in flips for is_y in (0, 1)]
+        return chain + [(0, side - 1, 0)] * (self.size % 2)
 
 
 class Pauli(WordAlgebra):
