@@ -1,14 +1,14 @@
 """The action ∫ (x′·G·x′ + V) dt of a spline, with its gradient, Hessian and error estimate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from qsymb.geometry.barrier import barrier
 from qsymb.geometry.chart import EPSILON, Chart, quadratic
-from qsymb.geometry.legendre import Spline, gauss, gauss_basis, piece_rows, read_only
+from qsymb.geometry.legendre import Spline, basis, gauss, gauss_basis, piece_rows, read_only
 
 DEGREE = 24
 NODES = 28
@@ -18,11 +18,17 @@ Potential = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What is minimised. `repulsion` weighs a barrier at the boundary, over coordinate `sizes`."""
+    """What is minimised. `repulsion` weighs a barrier at the boundary, over coordinate `sizes`.
+
+    Where G grows like 1/distance towards an end, only a path that arrives with no speed in the
+    stiff directions has a finite action, which no quadrature sees. `poles` holds, for such an end
+    (0 or −1), the projector on those directions, and a penalty holds that speed at zero.
+    """
 
     chart: Chart
     potential: Potential | None
     sizes: np.ndarray
+    poles: dict[int, np.ndarray] = field(default_factory=dict)
     repulsion: float = 0.0
 
     def evaluate(self, spline: Spline) -> "Action | None":
@@ -66,11 +72,18 @@ class Action:
             self.scale += float(self.weights @ np.abs(self.height))
         self.value = self.cost
         if problem.repulsion:
-            height, slope, self.wall = barrier(problem.chart, points, problem.sizes)
+            height, slope, *self.wall = barrier(problem.chart, points, problem.sizes)
             self.height = self.height + problem.repulsion * height
             self.force = self.force + problem.repulsion * slope
             self.value += problem.repulsion * float(self.weights @ height)
         self.scale = max(self.scale, 1e-300)
+        self._clamps, self._arrivals = {}, {}
+        for side, normals in problem.poles.items():
+            slopes = basis(DEGREE, np.array([-side], float))[1][0]
+            self._clamps[side] = (weighted := normals / spline.widths[side] ** 2), slopes
+            arrival = slopes @ spline.pieces()[1][side]
+            self._arrivals[side] = 2 * np.outer(slopes, weighted @ arrival)
+            self.value += float(arrival @ weighted @ arrival)
 
     @property
     def length(self) -> float:
@@ -98,8 +111,10 @@ class Action:
         return np.sqrt(np.abs(squares) / self.scale) + self.spline.widths * drift / self.scale
 
     def size(self, step: np.ndarray) -> float:
-        """Return how far a change of coefficients moves the path, as a fraction of its length."""
-        local = step[piece_rows(len(self.spline.widths), DEGREE)]
+        """Return how far a change of the unknowns moves the path, as a fraction of its length."""
+        padded = np.zeros_like(self.spline.coefficients)
+        padded[1:-1] = step.reshape(-1, padded.shape[1])
+        local = padded[piece_rows(len(self.spline.widths), DEGREE)]
         moves = (gauss_basis(DEGREE, NODES)[0] @ local).reshape(self.points.shape)
         return float(np.sqrt(np.abs(quadratic(self.jets[0], moves)).max() / self.scale))
 
@@ -109,12 +124,20 @@ class Action:
         shape = (-1, NODES, self.points.shape[1])
         local = values @ self.force.reshape(shape) * self.spline.widths[:, None, None]
         local += slopes @ self.momenta.reshape(shape)
+        for side, pull in self._arrivals.items():
+            local[side] += pull
         local[1:, 0] += local[:-1, -1]
         return local[:, :-1].ravel()[shape[2] :]
 
     def stiffness(self) -> np.ndarray:
-        """Return the positive part of the Hessian, in which G is held fixed, as a band."""
-        return self._band([2 * self.jets[0] / np.repeat(self.spline.widths, NODES)[:, None, None]])
+        """Return the Hessian without curvature, 2‖δx′ + Γ(x′, δx)‖², which is never negative."""
+        metric, slopes = self.jets[:2]
+        turn = np.einsum("nkij,nk->nij", slopes, self.velocities)
+        turn += self.coupling.swapaxes(1, 2) - self.coupling
+        bend = turn.swapaxes(1, 2) @ np.linalg.solve(metric, turn) / 2
+        if self.problem.repulsion:
+            bend += self.problem.repulsion * self.wall[0]
+        return self._band(turn.swapaxes(1, 2), bend)
 
     def hessian(self) -> np.ndarray:
         """Return the Hessian in the lower band form of LAPACK."""
@@ -125,12 +148,10 @@ class Action:
         else:
             bend = self._differenced_bend()
         if problem.repulsion:
-            bend = bend + problem.repulsion * self.wall
+            bend = bend + problem.repulsion * sum(self.wall)
         if not np.isfinite(bend).all():
             bend = np.nan_to_num(bend, posinf=0, neginf=0)
-        widths = np.repeat(self.spline.widths, NODES)[:, None, None]
-        mixed = 2 * self.coupling
-        return self._band([2 * self.jets[0] / widths, mixed, mixed.swapaxes(1, 2), bend * widths])
+        return self._band(2 * self.coupling, bend)
 
     def _differenced_bend(self) -> np.ndarray:
         """Return ∂_k ∂_l (x′·G·x′ + V) from differences of the first derivatives."""
@@ -160,11 +181,18 @@ class Action:
         upper = np.triu(slopes @ frame.swapaxes(1, 2))
         return frame.swapaxes(1, 2) @ (upper + np.triu(upper, 1).swapaxes(1, 2)) @ frame
 
-    def _band(self, terms: list[np.ndarray]) -> np.ndarray:
-        """Assemble terms (n, p, p) that multiply φ′φ′, then φφ′, φ′φ and φφ if there are four."""
+    def _band(self, mixed: np.ndarray, bend: np.ndarray) -> np.ndarray:
+        """Assemble the form δx′·2G·δx′ + 2 δx·mixed·δx′ + δx·bend·δx."""
         p, pieces = self.points.shape[1], len(self.spline.widths)
+        widths = self.spline.widths[:, None, None]
+        terms = [self.jets[0], mixed, mixed.swapaxes(1, 2), bend]
         stacked = np.concatenate([term.reshape(pieces, NODES, p * p) for term in terms], axis=1)
-        blocks = _products()[:, : stacked.shape[1]] @ stacked
+        stacked[:, :NODES] *= 2 / widths
+        stacked[:, -NODES:] *= widths
+        blocks = _products() @ stacked
+        for side, (normals, slopes) in self._clamps.items():
+            products = np.outer(slopes, slopes)[np.tril_indices(DEGREE + 1)]
+            blocks[side, :-1] += 2 * np.outer(products, normals)
         local = blocks.reshape(pieces, -1)[:, _band_positions(p)]
         local[1:, :p] += local[:-1, -p:]
         return local[:, :-p].reshape(-1, (DEGREE + 1) * p)[p:].T

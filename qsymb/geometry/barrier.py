@@ -6,9 +6,9 @@ from qsymb.geometry.chart import Chart
 
 
 def barrier(chart: Chart, points: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return −Σ log(margin), its gradient and its Hessian, at points (n, p) of the domain.
+    """Return −Σ log(margin), its gradient, and its Hessian in two parts, the first positive.
 
-    `sizes` are the coordinates' scales. The margins are differenced and the logarithm is not,
+    The points (n, p) are in the domain, and `sizes` are the coordinates' scales. The margins are differenced and the logarithm is not,
     because only they stay smooth at the boundary.
     """
     n, p = points.shape
@@ -26,5 +26,5 @@ def barrier(chart: Chart, points: np.ndarray, sizes: np.ndarray) -> tuple[np.nda
     across = ((both_ahead + both_behind).sum(axis=2).T - along[:, rows] - along[:, columns]) / 2
     bends = along[:, None] * np.eye(p)
     bends[:, rows, columns] = bends[:, columns, rows] = across
-    hessian = np.einsum("inm,jnm->nij", slopes, slopes) - bends / np.outer(steps, steps)
-    return -np.log(centre).sum(axis=1), -slopes.sum(axis=2).T, hessian
+    convex = np.einsum("inm,jnm->nij", slopes, slopes)
+    return -np.log(centre).sum(axis=1), -slopes.sum(axis=2).T, convex, -bends / np.outer(steps, steps)

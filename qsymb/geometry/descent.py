@@ -50,7 +50,7 @@ class _Point:
     metric: np.ndarray
     loss: float
     gradient: np.ndarray
-    wall: tuple[Any, ...] = (0.0, 0.0, 0.0)
+    wall: tuple[Any, ...] = (0.0, 0.0, 0.0, 0.0)
 
 
 class _Descent:
@@ -98,7 +98,7 @@ class _Descent:
             if step @ image > 0:
                 model = model - np.outer(image, image) / (step @ image)
                 model = model + np.outer(change, change) / (step @ change)
-        values, vectors = _axes(model + self.repulsion * self.here.wall[2], self.here.metric)
+        values, vectors = _axes(model + self.repulsion * sum(self.here.wall[2:]), self.here.metric)
         values = np.maximum(np.abs(values), EPSILON * np.abs(values).max())
         return -vectors @ (self.slope(self.here) @ vectors / values)
 

@@ -1,14 +1,16 @@
 """Paths of least action between two points."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qsymb.core import InvalidInput, NotConverged, check_memory
 from qsymb.geometry.action import DEGREE, NODES, Potential, Problem
-from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, show
-from qsymb.geometry.legendre import Spline
-from qsymb.geometry.newton import Solution, piece_bytes, relax, relax_against_boundary
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, quadratic, show
+from qsymb.geometry.legendre import Spline, basis, piece_rows
+from qsymb.geometry.newton import Solution
+from qsymb.geometry.refinement import piece_bytes, relax, relax_against_boundary
 from qsymb.geometry.path import Path
 from qsymb.geometry.routes import detours, routes
 
@@ -38,10 +40,10 @@ def least_action(
     problem = Problem(chart, potential, np.where(sizes > 0, sizes, 1.0))
     line = Spline.polygon(np.array([0.0, 1.0]), ends, DEGREE)
     with np.errstate(all="ignore"):
-        _check_ends(problem, line)
+        edges = _check_ends(problem, line)
         if potential is None and (ends[0] == ends[1]).all():
             return Path(line, 0.0, 0.0, 0.0, labels=chart.labels)
-        found = _search(problem, line)
+        found = _search(problem, line, edges)
     action = found.action
     length = action.length if potential else float(np.sqrt(action.cost))
     path = Path(action.spline, length, action.cost, float(found.error), labels=chart.labels)
@@ -56,13 +58,15 @@ def least_action(
     )
 
 
-def _check_ends(problem: Problem, line: Spline) -> None:
-    """Raise unless each end is in the domain or, to within rounding, on its boundary."""
+def _check_ends(problem: Problem, line: Spline) -> list[int]:
+    """Return which ends (0, −1) are on the boundary, to rounding; raise if one is beyond it."""
     chart, ends = problem.chart, line.coefficients[[0, -1]]
-    for position in np.flatnonzero(~chart.usable(ends)):
-        point, name = ends[position], ("start", "end")[position]
+    nearby = ends + 1e-14 * (ends - ends[::-1])
+    edges = -np.flatnonzero(~chart.usable(np.stack([ends, nearby])).all(axis=0))
+    for side in edges:
+        point, name = ends[side], ("start", "end")[side]
         axes = np.diag(problem.sizes)
-        nudges = np.vstack([ends[1 - position] - point, -point, axes, -axes])
+        nudges = np.vstack([ends[1 + side] - point, -point, axes, -axes])
         if chart.usable(point + 1e-11 * nudges).any():
             continue
         _check_regular(chart, line.at_nodes(5)[0])
@@ -72,6 +76,36 @@ def _check_ends(problem: Problem, line: Spline) -> None:
         if margin > 0:
             chart.check_regular(point[None], chart.checked_jets(point[None], 0, name)[0])
         raise chart.outside(point, name)
+    return edges.tolist()
+
+
+def _with_poles(problem: Problem, guess: Spline, edges: list[int]) -> Problem:
+    """Return the problem with the directions in which G grows like 1/distance at each end."""
+    poles = {}
+    for side in edges:
+        end = guess.coefficients[side]
+        inward = guess.at_nodes(3)[side, side] - end
+        near, nearer = problem.chart.matrices(end + np.outer([1e-10, 1e-12], inward))
+        if np.isfinite(near + nearer).all():
+            values, vectors = np.linalg.eigh(nearer)
+            ratios = values / quadratic(near, vectors.T)
+            stiff = (ratios > 85) & (ratios < 120) & (values > 1e-6 * values[-1])
+            if stiff.any():
+                normals = vectors[:, stiff]
+                poles[side] = 1e-8 * (normals * values[stiff]) @ normals.T
+    return replace(problem, poles=poles)
+
+
+def _braked(guess: Spline, poles: dict[int, np.ndarray]) -> Spline:
+    """Return the guess with a cubic added that takes away its speed at the poles."""
+    coefficients, widths = guess.coefficients.copy(), guess.widths
+    rows = piece_rows(len(widths), DEGREE)
+    slopes = basis(DEGREE, np.array([0.0, 1.0]))[1]
+    for side in poles:
+        excess = np.zeros((2, coefficients.shape[1]))
+        excess[side] = slopes[side] @ coefficients[rows[side]]
+        coefficients[rows[side, 1:3]] -= np.linalg.solve(slopes[:, 1:3], excess)
+    return Spline(guess.breaks, coefficients)
 
 
 def _check_regular(chart: Chart, points: np.ndarray) -> None:
@@ -109,8 +143,11 @@ def _stays_inside(solution: Solution) -> bool:
     return bool(chart.inside(points).all())
 
 
-def _settle(problem: Problem, guess: Spline) -> Solution | None:
+def _settle(problem: Problem, guess: Spline, edges: list[int]) -> Solution | None:
     """Return the local minimum that `guess` leads to, or None if it is not in the domain."""
+    if edges:
+        problem = _with_poles(problem, guess, edges)
+        guess = _braked(guess, problem.poles)
     chart, start = problem.chart, problem.evaluate(guess)
     if start is None:
         return None
@@ -118,23 +155,23 @@ def _settle(problem: Problem, guess: Spline) -> Solution | None:
     free = relax(start, chart.tolerance)
     if _converged(free) and not (free.blocked and free.error > 1e-8) and _stays_inside(free):
         return free
-    if not chart.margins(start.points[:1]).size:
+    if not chart.margins(start.points[:1]).size or free.error < BOUNDARY_TOLERANCE / 10 and _stays_inside(free):
         return free
     pressed = relax_against_boundary(start, chart.tolerance)
     options = [solution for solution in (free, pressed) if _stays_inside(solution)]
     return min(options, key=lambda solution: solution.error, default=None)
 
 
-def _search(problem: Problem, line: Spline) -> Solution:
+def _search(problem: Problem, line: Spline, edges: list[int]) -> Solution:
     """Return the least of the local minima that the straight line and other guesses lead to."""
     ends = line.coefficients[[0, -1]]
-    found = [_settle(problem, line)]
+    found = [_settle(problem, line, edges)]
     if found[0] and _converged(found[0]) and not found[0].blocked:
         guesses = detours(found[0].action)
     else:
         _check_regular(problem.chart, line.at_nodes(5)[0])
         guesses = routes(problem, ends)
-    found += [_settle(problem, guess) for guess in guesses]
+    found += [_settle(problem, guess, edges) for guess in guesses]
     solutions = [solution for solution in found if solution]
     if not solutions:
         raise InvalidInput(

@@ -1,0 +1,122 @@
+"""The local minimum of the action near a first guess, on breaks chosen to meet a tolerance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qsymb.core.limits import MAX_BYTES
+from qsymb.geometry.action import DEGREE, NODES, Action
+from qsymb.geometry.legendre import Spline, gauss, piece_rows
+from qsymb.geometry.newton import Solution, newton
+
+MAX_ROUNDS = 40
+MAX_PIECES = 200
+NARROWEST = 1e-13
+
+
+def piece_bytes(p: int) -> int:
+    """Return the working memory for one piece of a path with p coordinates."""
+    return 8 * (8 * ((DEGREE + 1) * p) ** 2 + 2 * NODES * p**4)
+
+
+def _split(action: Action, chosen: np.ndarray, shares: np.ndarray) -> Action | None:
+    """Return the path with the chosen pieces cut, and straightened where it leaves the domain."""
+    problem, old = action.problem, action.spline
+    most = min(MAX_PIECES, MAX_BYTES // piece_bytes(action.points.shape[1]))
+    if not 0 < chosen.sum() <= most - len(chosen):
+        return None
+    spline = old.refined((old.breaks[:-1] + shares * old.widths)[chosen])
+    if result := problem.evaluate(spline):
+        return result
+    vertices = spline.coefficients[::DEGREE]
+    times = (old.breaks[:-1, None] + np.outer(old.widths, gauss(NODES)[0])).ravel()
+    for vertex in 1 + np.flatnonzero(~problem.chart.usable(vertices[1:-1])):
+        vertices[vertex] = action.points[np.abs(times - spline.breaks[vertex]).argmin()]
+    bubbles = piece_rows(len(spline.widths), DEGREE)[:, 1:-1]
+    for share in (0.99, 0.9, 0.5, 0.0):
+        stray = ~problem.chart.usable(spline.at_nodes(NODES)).all(axis=1)
+        spline.coefficients[bubbles[stray]] *= share
+    return problem.evaluate(spline)
+
+
+def _retimed(action: Action) -> Action:
+    """Return the same curve at a nearly even speed, by cutting pieces and rescaling their times.
+
+    A wrong speed is what takes Newton's method longest to mend, and a piece in which it varies
+    widely may hide much of its length from the quadrature.
+    """
+    if action.problem.potential or action.kinetic.max() < 25 * action.kinetic.min():
+        return action
+    for _ in range(60):
+        speeds = np.sqrt(np.abs(action.kinetic)).reshape(-1, NODES)
+        lengths = (action.weights.reshape(-1, NODES) * speeds).sum(axis=1)
+        breaks = np.append(0, np.cumsum(np.maximum(lengths, 10 * NARROWEST * lengths.sum())))
+        spline = Spline(breaks / breaks[-1], action.spline.coefficients)
+        action = action.problem.evaluate(spline) or action
+        uneven = (speeds.max(axis=1) > 5 * speeds.mean(axis=1)) & (lengths > 1e-3 * lengths.sum())
+        fastest = speeds.argmax(axis=1)
+        shares = np.select([fastest == 0, fastest == NODES - 1], [1 / 8, 7 / 8], 1 / 2)
+        finer = _split(action, uneven, shares)
+        if finer is None:
+            break
+        action = finer
+    return action
+
+
+def _refined(solution: Solution, tolerance: float) -> Action | None:
+    """Return the path with those pieces cut that cause the largest errors."""
+    action = solution.action
+    errors, widths = action.errors, action.spline.widths
+    worst = errors > max(tolerance / (2 * len(errors)), errors.max() / 10, solution.residual / 10)
+    worst &= (errors > 2 * action.noise) & (widths > NARROWEST)
+    shares = np.full(len(errors), 0.5)
+    # Trouble that persists at an end is a singularity there, which geometric grading resolves.
+    for side in (0, -1):
+        if len(errors) > 1:
+            share = 1 / 8 if errors[side] > 1e-5 * widths[side] else 1 / 3
+            shares[side] = 1 - share if side else share
+    return _split(action, worst, shares)
+
+
+def relax(action: Action, tolerance: float, far: bool = True) -> Solution:
+    """Return the nearest minimum, cutting pieces until it meets `tolerance` or stops improving."""
+    best = solution = newton(_retimed(action) if far else action, tolerance, far)
+    stalled = 0
+    for _ in range(MAX_ROUNDS):
+        if solution.error <= tolerance or stalled > (1 if best.error < 1e-7 else 4):
+            break
+        finer = _refined(solution, tolerance)
+        far = solution.residual > 0.05
+        if finer is None and solution.residual < max(tolerance, solution.error / 10):
+            break
+        before = solution.action
+        solution = newton(_retimed(finer or before) if far else finer or before, tolerance, far)
+        shorter = solution.action.value < before.value - 0.01 * before.scale
+        if shorter or solution.error < best.error:
+            stalled = 0 if shorter or solution.error < 0.7 * best.error else stalled + 1
+            best = solution
+        else:
+            stalled += 1
+        stalled += 2 * solution.blocked
+    return best
+
+
+def relax_against_boundary(action: Action, tolerance: float) -> Solution:
+    """Return the least action among paths that may touch the boundary, by a fading barrier."""
+    best, plain = Solution(action, np.inf, True), action.problem
+    conditions = plain.chart.margins(action.points[:1]).shape[1]
+    for weight in 10.0 ** np.arange(-1, np.log10(tolerance) - 2.5, -1):
+        start = replace(plain, repulsion=weight * action.scale).evaluate(action.spline)
+        if start is None:
+            break
+        solution = relax(start, max(weight / 10, tolerance / 4), far=weight > 0.05)
+        action = solution.action
+        # The barrier raises the cost by at most its weight for each condition.
+        solution = Solution(action, solution.residual + weight * conditions, True)
+        if solution.error < 0.7 * best.error:
+            best = solution
+        elif weight < 1e-2:
+            break
+        if best.error < tolerance:
+            break
+    return best
