@@ -22,7 +22,7 @@ class Problem:
 
     Where G grows like 1/distance towards an end, only a path that arrives with no speed in the
     stiff directions has a finite action, which no quadrature sees. `poles` holds, for such an end
-    (0 or −1), the projector on those directions, and a penalty holds that speed at zero.
+    (0 or −1), rows that span those directions, and a penalty holds that speed at zero.
     """
 
     chart: Chart
@@ -80,10 +80,11 @@ class Action:
         self._clamps, self._arrivals = {}, {}
         for side, normals in problem.poles.items():
             slopes = basis(DEGREE, np.array([-side], float))[1][0]
-            self._clamps[side] = (weighted := normals / spline.widths[side] ** 2), slopes
-            arrival = slopes @ spline.pieces()[1][side]
-            self._arrivals[side] = 2 * np.outer(slopes, weighted @ arrival)
-            self.value += float(arrival @ weighted @ arrival)
+            normals = normals / spline.widths[side]
+            arrival = normals @ (slopes @ spline.pieces()[1][side])
+            self._clamps[side] = normals.T @ normals, slopes
+            self._arrivals[side] = 2 * np.outer(slopes, arrival @ normals)
+            self.value += float(arrival @ arrival)
 
     @property
     def length(self) -> float:
@@ -92,7 +93,8 @@ class Action:
     @cached_property
     def noise(self) -> np.ndarray:
         """How far rounding the points to floats can move the action of each piece, relatively."""
-        change = np.abs(self.smooth_force * self.points).sum(axis=1) + self.kinetic
+        change = np.abs(self.smooth_force * self.points).sum(axis=1) 
+        change += quadratic(np.abs(self.jets[0]), np.abs(self.velocities))
         return (self.weights * change).reshape(-1, NODES).sum(axis=1) * (EPSILON / self.scale)
 
     @cached_property

@@ -193,9 +193,9 @@ class _Descent:
     def press(self) -> float:
         """Follow a fading barrier to a minimum on the boundary, and return the error left."""
         scale = abs(self.first.loss - self.here.loss) or abs(self.first.loss) or 1.0
-        self.here, error = self.first, np.inf
+        stuck, self.here, error = self.here, self.first, np.inf
         self.pairs.clear()
-        for weight in 10.0 ** np.arange(-1, -15, -1):
+        for weight in 10.0 ** np.arange(-1, -24, -1):
             before = self.here
             self.repulsion = weight * scale
             self.here = self.visit(before.x) or before
@@ -204,6 +204,7 @@ class _Descent:
             error = min(error, max(left, weight))
             if weight < 1e-8 and change < self.chart.tolerance:
                 break
+        self.here = min(self.here, stuck, key=lambda point: point.loss)
         return error
 
     def run(self) -> Fit:

@@ -51,9 +51,9 @@ def _march(
     weights, tolerance = gauss(NODES)[1], chart.tolerance
     matrix = chart.start(point)
     breaks, rows = [0.0], [point[None]]
-    length = cost = error = 0.0
+    length = cost = error = rounding = 0.0
     first_speed = speed = float(np.sqrt(quadratic(matrix, velocity)))
-    width = time
+    width, first_rounding = time, EPSILON * np.sqrt(np.diagonal(matrix)) @ np.abs(point)
 
     def so_far() -> Path:
         spline = Spline(np.array(breaks), np.concatenate(rows))
@@ -64,6 +64,8 @@ def _march(
         left = time - breaks[-1]
         width = left if width > 0.9 * left else width
         if width <= 1e-13 * breaks[-1] or width < 1e-100 * time:
+            break
+        if width < left and speed * width < rounding and kind == "geodesic":
             break
         step = advance(point, velocity, np.sqrt(np.diagonal(matrix)), width)
         jets = step and chart.jets(step.points, 0)
@@ -82,6 +84,9 @@ def _march(
         growth = (allowed / local) ** (1 / 14) if local else np.inf
         if not local <= allowed:
             width *= np.clip(np.nan_to_num(0.8 * growth), 0.2, 0.6)
+            continue
+        if kind == "geodesic" and abs(covered - first_speed * width) > 1e-7 * first_speed * time:
+            width /= 3
             continue
         piece = width * project @ step.velocities
         piece[-1] += point
@@ -118,7 +123,7 @@ def _march(
             best=so_far() if len(breaks) > 1 else None,
         )
     path = so_far()
-    if path.error > BOUNDARY_TOLERANCE and length > 1e9 * rounding:
+    if path.error > BOUNDARY_TOLERANCE and length > 1e9 * first_rounding:
         raise NotConverged(f"The {kind} has a relative error of {path.error:.1e}.", best=path)
     return path
 

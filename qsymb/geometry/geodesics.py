@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qsymb.core import InvalidInput, NotConverged, check_memory
-from qsymb.geometry.action import DEGREE, NODES, Potential, Problem
-from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, quadratic, show
+from qsymb.geometry.action import DEGREE, NODES, Action, Potential, Problem
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, EPSILON, Chart, quadratic, show
 from qsymb.geometry.legendre import Spline, basis, piece_rows
 from qsymb.geometry.newton import Solution
 from qsymb.geometry.refinement import piece_bytes, relax, relax_against_boundary
@@ -43,7 +43,7 @@ def least_action(
         edges = _check_ends(problem, line)
         if potential is None and (ends[0] == ends[1]).all():
             return Path(line, 0.0, 0.0, 0.0, labels=chart.labels)
-        found = _search(problem, line, edges)
+        found = _search(problem, _unwound(problem, line, edges), edges)
     action = found.action
     length = action.length if potential else float(np.sqrt(action.cost))
     path = Path(action.spline, length, action.cost, float(found.error), labels=chart.labels)
@@ -61,7 +61,8 @@ def least_action(
 def _check_ends(problem: Problem, line: Spline) -> list[int]:
     """Return which ends (0, −1) are on the boundary, to rounding; raise if one is beyond it."""
     chart, ends = problem.chart, line.coefficients[[0, -1]]
-    nearby = ends + 1e-14 * (ends - ends[::-1])
+    backwards = ends - ends[::-1]
+    nearby = ends + 8 * EPSILON * np.abs(ends) * np.sign(backwards)
     edges = -np.flatnonzero(~chart.usable(np.stack([ends, nearby])).all(axis=0))
     for side in edges:
         point, name = ends[side], ("start", "end")[side]
@@ -91,8 +92,7 @@ def _with_poles(problem: Problem, guess: Spline, edges: list[int]) -> Problem:
             ratios = values / quadratic(near, vectors.T)
             stiff = (ratios > 85) & (ratios < 120) & (values > 1e-6 * values[-1])
             if stiff.any():
-                normals = vectors[:, stiff]
-                poles[side] = 1e-8 * (normals * values[stiff]) @ normals.T
+                poles[side] = (vectors[:, stiff] * np.sqrt(values[stiff])).T
     return replace(problem, poles=poles)
 
 
@@ -117,22 +117,22 @@ def _check_regular(chart: Chart, points: np.ndarray) -> None:
 
 
 def _converged(solution: Solution) -> bool:
+    """Say whether the tolerance is met, or the looser one for a path that floats cannot resolve."""
     action = solution.action
-    tolerance = action.problem.chart.tolerance
-    if solution.error <= tolerance:
+    chart = action.problem.chart
+    if solution.error <= chart.tolerance or not solution.error <= BOUNDARY_TOLERANCE:
+        return solution.error <= chart.tolerance
+    if solution.blocked or solution.error < 1e4 * action.noise.sum():
         return True
-    rounding_limited = solution.error < 1e4 * action.noise.sum()
-    return solution.error <= max(BOUNDARY_TOLERANCE, tolerance) and (
-        solution.blocked or rounding_limited or _has_end_on_boundary(solution)
-    )
-
-
-def _has_end_on_boundary(solution: Solution) -> bool:
-    """Say whether a step of a millionth, back from either end, leaves the domain."""
-    action = solution.action
     ends = action.spline.coefficients[[0, -1]]
-    probes = np.concatenate([ends, ends + 1e-6 * (ends - action.spline(np.array([0.1, 0.9])))])
-    return not action.problem.chart.usable(probes).all()
+    beyond = ends + 1e-5 * (ends - action.spline(np.array([0.1, 0.9])))
+    return not chart.usable(np.stack([ends, beyond])).all() or _spread(action) > 1e4
+
+
+def _spread(action: Action) -> float:
+    """Return the largest factor by which G changes, in any direction, along the path."""
+    values = np.abs(np.linalg.eigvalsh(action.jets[0]))
+    return float((values.max(axis=0) / values.min(axis=0)).max())
 
 
 def _stays_inside(solution: Solution) -> bool:
@@ -153,13 +153,39 @@ def _settle(problem: Problem, guess: Spline, edges: list[int]) -> Solution | Non
         return None
     chart.check_somewhere_regular(start.points[::9], start.jets[0][::9])
     free = relax(start, chart.tolerance)
-    if _converged(free) and not (free.blocked and free.error > 1e-8) and _stays_inside(free):
+    if _converged(free) and not (free.blocked and free.error > 1e-7) and _stays_inside(free):
         return free
-    if not chart.margins(start.points[:1]).size or free.error < BOUNDARY_TOLERANCE / 10 and _stays_inside(free):
+    if not (chart.margins(start.points[:1]).size and np.isfinite(free.error)):
         return free
     pressed = relax_against_boundary(start, chart.tolerance)
     options = [solution for solution in (free, pressed) if _stays_inside(solution)]
     return min(options, key=lambda solution: solution.error, default=None)
+
+
+def _unwound(problem: Problem, line: Spline, edges: list[int]) -> Spline:
+    """Return the line, with whole turns taken off the end in each coordinate that is an angle.
+
+    An angle is a coordinate of period 2π whose circles shrink to a point, as at a sphere's poles.
+    Ends more than π apart in it have no geodesic between them: paths shorten towards that point.
+    """
+    chart, ends = problem.chart, line.coefficients[[0, -1]]
+    turns = np.round((ends[1] - ends[0]) / (2 * np.pi))
+    if not turns.any() or len(turns) == 1:
+        return line
+    points = line.at_nodes(3)[0]
+    matrices = chart.matrices(points)
+    for axis in np.flatnonzero(turns):
+        shifted = chart.matrices(points - 2 * np.pi * turns[axis] * np.eye(len(turns))[axis])
+        turns[axis] *= np.allclose(shifted, matrices, rtol=1e-7, atol=1e-9 * np.abs(matrices).max())
+    start = problem.evaluate(line) if turns.any() else None
+    if start is None:
+        return line
+    along = np.diagonal(relax(start, 1e-4).action.jets[0], axis1=1, axis2=2)
+    shrinks = along.min(axis=0) < 1e-3 * np.minimum(along[0], along[-1])
+    shares = along / along.sum(axis=1, keepdims=True)
+    shrinks &= shares.min(axis=0) < 1e-3 * np.minimum(shares[0], shares[-1])
+    ends[1] -= 2 * np.pi * turns * shrinks
+    return Spline.polygon(line.breaks, ends, DEGREE)
 
 
 def _search(problem: Problem, line: Spline, edges: list[int]) -> Solution:

@@ -112,9 +112,13 @@ def newton(action: Action, tolerance: float, far: bool) -> Solution:
         if model.indefinite and size < 1e-3 and (lower := _leave_saddle(action, model)):
             action, previous = lower, np.inf
             continue
-        if not far and (size < 0.1 * tolerance or 0.7 * previous < size < 1e-7):
+        # The step changes the velocity by this much, which bounds its part in the error estimate.
+        change = np.sqrt(abs(gradient @ step) / action.scale)
+        if not far and (change < 1e-3 and change < 0.05 * action.errors.sum()):
             break
-        if not far and size < 1e-3 and size < 0.003 * action.errors.max():
+        if not far and size < tolerance and Solution(action, size).error < tolerance:
+            break
+        if 0.7 * previous < size < 1e-6 and size < 1e4 * action.noise.sum() + tolerance:
             break
         better, fraction, left = _search(action, step, gradient @ step)
         blocks = blocks + 1 if left and fraction < 0.05 else 0

@@ -39,15 +39,16 @@ def _split(action: Action, chosen: np.ndarray, shares: np.ndarray) -> Action | N
     return problem.evaluate(spline)
 
 
-def _retimed(action: Action) -> Action:
+def _retimed(action: Action) -> Action | None:
     """Return the same curve at a nearly even speed, by cutting pieces and rescaling their times.
 
     A wrong speed is what takes Newton's method longest to mend, and a piece in which it varies
-    widely may hide much of its length from the quadrature.
+    widely may hide much of its length from the quadrature. Returns None for a curve whose length
+    seems to be infinite.
     """
     if action.problem.potential or action.kinetic.max() < 25 * action.kinetic.min():
         return action
-    for _ in range(60):
+    for _ in range(24):
         speeds = np.sqrt(np.abs(action.kinetic)).reshape(-1, NODES)
         lengths = (action.weights.reshape(-1, NODES) * speeds).sum(axis=1)
         breaks = np.append(0, np.cumsum(np.maximum(lengths, 10 * NARROWEST * lengths.sum())))
@@ -58,9 +59,9 @@ def _retimed(action: Action) -> Action:
         shares = np.select([fastest == 0, fastest == NODES - 1], [1 / 8, 7 / 8], 1 / 2)
         finer = _split(action, uneven, shares)
         if finer is None:
-            break
+            return None if lengths[uneven].sum() > 0.02 * lengths.sum() else action
         action = finer
-    return action
+    return None
 
 
 def _refined(solution: Solution, tolerance: float) -> Action | None:
@@ -80,17 +81,23 @@ def _refined(solution: Solution, tolerance: float) -> Action | None:
 
 def relax(action: Action, tolerance: float, far: bool = True) -> Solution:
     """Return the nearest minimum, cutting pieces until it meets `tolerance` or stops improving."""
-    best = solution = newton(_retimed(action) if far else action, tolerance, far)
+    start = _retimed(action) if far else action
+    if start is None:
+        return Solution(action, np.inf)
+    best = solution = newton(start, tolerance, far)
     stalled = 0
     for _ in range(MAX_ROUNDS):
         if solution.error <= tolerance or stalled > (1 if best.error < 1e-7 else 4):
             break
         finer = _refined(solution, tolerance)
         far = solution.residual > 0.05
-        if finer is None and solution.residual < max(tolerance, solution.error / 10):
+        if finer is None and (solution.blocked or solution.residual < 1e-6):
             break
         before = solution.action
-        solution = newton(_retimed(finer or before) if far else finer or before, tolerance, far)
+        start = _retimed(finer or before) if far else finer or before
+        if start is None:
+            break
+        solution = newton(start, tolerance, far)
         shorter = solution.action.value < before.value - 0.01 * before.scale
         if shorter or solution.error < best.error:
             stalled = 0 if shorter or solution.error < 0.7 * best.error else stalled + 1
@@ -109,7 +116,7 @@ def relax_against_boundary(action: Action, tolerance: float) -> Solution:
         start = replace(plain, repulsion=weight * action.scale).evaluate(action.spline)
         if start is None:
             break
-        solution = relax(start, max(weight / 10, tolerance / 4), far=weight > 0.05)
+        solution = relax(start, max(weight / 100, tolerance / 4), far=weight > 0.05)
         action = solution.action
         # The barrier raises the cost by at most its weight for each condition.
         solution = Solution(action, solution.residual + weight * conditions, True)
