@@ -1,0 +1,115 @@
+"""Complex values of real arguments, as pairs of real nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from qsymb.codegen.graph import Node
+
+
+@dataclass(frozen=True)
+class Complex:
+    """The value real + i·imag. Results with no imaginary part stay pairs until `of` sees them."""
+
+    real: Node
+    imag: Node
+
+    @staticmethod
+    def of(real: Node, imag: Node) -> Value:
+        return real if imag is real.graph.zero else Complex(real, imag)
+
+    @staticmethod
+    def lift(value: Value) -> Complex:
+        return value if isinstance(value, Complex) else Complex(value, value.graph.zero)
+
+    @staticmethod
+    def select(condition: Node, if_true: Value, if_false: Value) -> Value:
+        a, b = Complex.lift(if_true), Complex.lift(if_false)
+        return Complex.of(condition.select(a.real, b.real), condition.select(a.imag, b.imag))
+
+    def _operand(self, other: Any) -> Complex:
+        return other if isinstance(other, Complex) else self.lift(self.real.graph.node(other))
+
+    def __add__(self, other: Any) -> Complex:
+        other = self._operand(other)
+        return Complex(self.real + other.real, self.imag + other.imag)
+
+    def __mul__(self, other: Any) -> Complex:
+        other = self._operand(other)
+        return Complex(
+            self.real * other.real - self.imag * other.imag,
+            self.real * other.imag + self.imag * other.real,
+        )
+
+    def __truediv__(self, other: Any) -> Complex:
+        other = self._operand(other)
+        if other.imag is self.real.graph.zero:
+            return Complex(self.real / other.real, self.imag / other.real)
+        return self * other.conjugate() / other.norm()
+
+    def __pow__(self, exponent: int) -> Complex:
+        if exponent < 0:
+            return self._operand(1) / self**-exponent
+        result = self._operand(1)
+        for bit in f"{exponent:b}":
+            result = result * result * self if bit == "1" else result * result
+        return result
+
+    def conjugate(self) -> Complex:
+        return Complex(self.real, -self.imag)
+
+    def norm(self) -> Node:
+        return self.real * self.real + self.imag * self.imag
+
+    def turned(self, quarters: int) -> Complex:
+        """Return this value times i or −i."""
+        return Complex(-quarters * self.imag, quarters * self.real)
+
+    def exp(self) -> Complex:
+        return Complex(self.imag.call("cos"), self.imag.call("sin")) * _exp(self.real)
+
+    def log(self) -> Complex:
+        return Complex(self.norm().call("log") / 2, self.imag.call("atan2", self.real))
+
+    def power(self, exponent: Value) -> Complex:
+        return (self.log() * exponent).exp()
+
+    def hyperbolic(self, first: str, second: str) -> Complex:
+        """Return cosh for ("cosh", "sinh") and sinh for the reverse."""
+        return Complex(
+            self.real.call(first) * self.imag.call("cos"),
+            self.real.call(second) * self.imag.call("sin"),
+        )
+
+
+def _exp(x: Node) -> Node:
+    return x.graph.one if x is x.graph.zero else x.call("exp")
+
+
+def _cosh(z: Complex) -> Complex:
+    return z.hyperbolic("cosh", "sinh")
+
+
+def _sinh(z: Complex) -> Complex:
+    return z.hyperbolic("sinh", "cosh")
+
+
+Value = Node | Complex
+
+COMPLEX_RULES: dict[str, Callable[..., Value]] = {
+    "re": lambda z: z.real,
+    "im": lambda z: z.imag,
+    "conjugate": Complex.conjugate,
+    "Abs": lambda z: z.norm().call("sqrt"),
+    "arg": lambda z: z.log().imag,
+    "exp": Complex.exp,
+    "log": Complex.log,
+    "cosh": _cosh,
+    "sinh": _sinh,
+    "tanh": lambda z: _sinh(z) / _cosh(z),
+    "cos": lambda z: _cosh(z.turned(1)),
+    "sin": lambda z: _sinh(z.turned(1)).turned(-1),
+    "tan": lambda z: (_sinh(z.turned(1)) / _cosh(z.turned(1))).turned(-1),
+}

@@ -1,0 +1,181 @@
+"""Running a program on arrays: in NumPy at first, as machine code once that would have paid off."""
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qsymb.codegen import machine
+from qsymb.codegen.balls import Balls
+from qsymb.codegen.elementary import elementary
+from qsymb.codegen.functions import lacking
+from qsymb.codegen.graph import Node, ancestry
+from qsymb.codegen.numpy_source import RESERVED, block_length, numpy_kernel
+from qsymb.codegen.printing import argument_names, define
+from qsymb.codegen.program import Program
+from qsymb.codegen.rounding import doubt
+from qsymb.core import check_memory, progress
+
+# Costs in units of one NumPy operation on a short array.
+COST_PER_POINT = 1 / 600
+COMPILE_COST, COMPILE_COST_PER_NODE = 15_000, 100
+# Points that machine code takes at once, and the points times nodes that are worth a thread.
+BLOCK = 16384
+WORK_PER_THREAD = 10**7
+
+
+def _thread_limit() -> int:
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    return int(setting) if setting.isdigit() else os.cpu_count() or 1
+
+
+class Evaluator:
+    """Gives the flat outputs of a program, with doubtful points redone in ball arithmetic.
+
+    An `eager` evaluator compiles at its second call; another waits until NumPy has cost as much
+    as compiling would. The choice counts operations, not time, so runs can be repeated.
+    """
+
+    def __init__(self, program: Program, eager: bool = False) -> None:
+        self.program = program
+        self.width = len(program.outputs)
+        self._eager = eager
+        self._spent = 0.0
+        self._kernel: Any = None
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        """The outputs, and last the condition for doubting them."""
+        program = self.program
+        flag = doubt(program) if program.groups else program.outputs[0].graph.false
+        return elementary([*program.outputs, flag])
+
+    @cached_property
+    def _length(self) -> int:
+        return len(ancestry(self._nodes))
+
+    @cached_property
+    def _compiles(self) -> bool:
+        return not lacking(self._nodes, "c")
+
+    @cached_property
+    def source(self) -> str:
+        nodes = self._nodes
+        if lacking(nodes, "numpy"):
+            # Ball arithmetic has every function, so all points go there.
+            nodes = [nodes[0].graph.nan] * self.width + [nodes[0].graph.true]
+        return numpy_kernel(nodes, argument_names(self.program.args, RESERVED))
+
+    @cached_property
+    def _numpy(self) -> Any:
+        return define(self.source, "kernel")
+
+    @cached_property
+    def _balls(self) -> Balls:
+        return Balls(self.program.outputs, len(self.program.args), self.program.groups)
+
+    def kernel(self) -> Any:
+        """Return the machine code, compiling it if need be."""
+        if self._kernel is None:
+            self._kernel = machine.compile_kernel(self._nodes[:-1], self._nodes[-1])
+        return self._kernel
+
+    def _account(self, count: int) -> None:
+        is_due = self._eager and self._spent > 0
+        self._spent += self._length * (1 + count * COST_PER_POINT)
+        is_due = is_due or self._spent > COMPILE_COST + COMPILE_COST_PER_NODE * self._length
+        if is_due and self._compiles:
+            self.kernel()
+
+    def _fill(self, points: np.ndarray, out: np.ndarray) -> None:
+        """Write the outputs of at least one point into contiguous `out`."""
+        count = len(points)
+        if self._kernel is None:
+            wide = np.empty((count, self.width + 1))
+            with np.errstate(all="ignore"):
+                self._numpy(*points.T, wide)
+            out[:], flags = wide[:, :-1], wide[:, -1]
+            doubted = flags.any()
+        else:
+            flags = np.empty(count + machine.PADDING, np.uint8)
+            row, column = points.strides
+            doubted = self._kernel(
+                points.ctypes.data, row >> 3, column >> 3, count, _address(out), _address(flags)
+            )
+        if doubted:
+            self.redo(points, out, np.flatnonzero(flags[:count]))
+
+    def redo(self, points: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
+        """Overwrite the given rows of `out` with values from ball arithmetic."""
+        rows = rows[np.isfinite(points[rows]).all(axis=1)]
+        keys = [tuple(point) for point in points[rows].tolist()]
+        distinct: Any = dict.fromkeys(keys)
+        if len(distinct) * self._length > 10**6:
+            distinct = progress(distinct, "Points that need more digits")
+        exact = {key: [float(ball) for ball in self._balls(key, 56)] for key in distinct}
+        if keys:
+            out[rows] = [exact[key] for key in keys]
+
+    def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:
+        """Call `job(start, stop, block, out)` on ranges that cover all points."""
+        check_memory("The result", 8 * count * self.width, "Pass fewer points at a time.")
+        out = np.empty((count, self.width))
+        if not out.size:
+            return out
+        if self._kernel is None:
+            self._account(count)
+        if self._kernel is None:
+            job(0, count, block_length(self._length), out)
+            return out
+        threads = min(count * self._length // WORK_PER_THREAD, _thread_limit())
+        if threads < 2:
+            job(0, count, BLOCK, out)
+            return out
+        # Many short ranges keep the cores evenly loaded, and let Ctrl-C cancel the rest.
+        starts = range(0, count, min(4 * BLOCK, -(-count // threads)))
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda n: job(n, min(n + starts.step, count), BLOCK, out), starts))
+        return out
+
+    def at_points(self, points: np.ndarray) -> np.ndarray:
+        """Return the outputs, (n, width), at an aligned float64 array of shape (n, arguments)."""
+        if self._kernel is not None and 0 < len(points) <= 1024:
+            out = np.empty((len(points), self.width))
+            self._fill(points, out)
+            return out
+
+        def job(start: int, stop: int, block: int, out: np.ndarray) -> None:
+            for first in range(start, stop, block):
+                rows = slice(first, min(first + block, stop))
+                self._fill(points[rows], out[rows])
+
+        return self._run(len(points), job)
+
+    def at_arrays(self, arrays: Sequence[np.ndarray], count: int) -> np.ndarray:
+        """Return the outputs at real arrays that broadcast to `count` points, copying none whole."""
+
+        def job(start: int, stop: int, block: int, out: np.ndarray) -> None:
+            flags: Any = ["external_loop", "buffered", "ranged"]
+            kinds = [float] * len(arrays)
+            chunks = np.nditer(
+                arrays, flags, op_dtypes=kinds, casting="same_kind", order="C", buffersize=block
+            )
+            chunks.iterrange = start, stop
+            scratch = np.empty((len(arrays), min(block, stop - start)))
+            for _ in chunks:
+                length = len(chunks[0])
+                for position in range(len(arrays)):
+                    scratch[position, :length] = chunks[position]
+                self._fill(scratch[:, :length].T, out[start : start + length])
+                start += length
+
+        return self._run(count, job)
+
+
+def _address(array: np.ndarray) -> int:
+    # A third of the cost of `array.ctypes.data`, but for writable contiguous arrays only.
+    return ctypes.addressof(ctypes.c_char.from_buffer(array))

@@ -1,0 +1,36 @@
+"""A compiled function as Numba's nopython mode sees it."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from qsymb.codegen.evaluator import Evaluator
+from qsymb.codegen.machine import PADDING
+
+
+def jitted(evaluator: Evaluator) -> Any:
+    """Return a Numba function of scalars that runs the evaluator's machine code."""
+    kernel, width, shape = evaluator.kernel(), evaluator.width, evaluator.program.shape
+    count = len(evaluator.program.args)
+    kind = np.complex128 if evaluator.program.is_complex else np.float64
+    shaped = numba.njit((lambda flat: flat.reshape(shape)) if shape else (lambda flat: flat[0]))
+
+    def redo(point: np.ndarray, out: np.ndarray) -> None:
+        evaluator.redo(point[None], out[None], np.zeros(1, int))
+
+    @numba.njit
+    def function(*values: float) -> Any:
+        if len(values) != count:
+            raise TypeError("A compiled function got the wrong number of arguments.")
+        point, out, flags = np.empty(count), np.empty(width), np.empty(PADDING, np.uint8)
+        position = 0
+        for value in numba.literal_unroll(values):
+            point[position] = value
+            position += 1
+        if kernel(point.ctypes, 0, 1, 1, out.ctypes, flags.ctypes):
+            with numba.objmode():
+                redo(point, out)
+        return shaped(out.view(kind))
+
+    return function

@@ -1,0 +1,206 @@
+"""The smooth functions and their derivatives of any order, in elementary operations and in balls.
+
+Each is a polynomial where its closed form cancels, and the closed form elsewhere.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from math import factorial, perm
+
+import numpy as np
+import sympy as sp
+from flint import arb
+
+from qsymb.codegen.graph import Node, Operand
+
+NEGLIGIBLE = 2.0**-56
+
+
+def _polynomial(coefficients: Sequence[Operand], x: Node) -> Node:
+    """Return Σ c_n xⁿ. A long one is split into even and odd powers, which run side by side."""
+    if len(coefficients) > 8:
+        return _horner(coefficients[::2], x * x) + x * _horner(coefficients[1::2], x * x)
+    return _horner(coefficients, x)
+
+
+def _horner(coefficients: Sequence[Operand], x: Node) -> Node:
+    total = x.graph.zero
+    for coefficient in reversed(coefficients):
+        total = total * x + coefficient
+    return total
+
+
+def _economised(term: Callable[[int], Fraction], radius: float) -> list[float]:
+    """Return a short polynomial that is Σ term(n) xⁿ to rounding error on |x| ≤ radius."""
+    series = np.array([float(term(n)) for n in range(100)])
+    powers = radius ** np.arange(len(series))
+    sizes = np.abs(series * powers)
+    # The function can be far below its first term at one end, so leave two bits to spare.
+    small = NEGLIGIBLE * sizes[sizes > 0][0] / 4
+    length = np.flatnonzero(sizes > small / 16)[-1] + 1
+    chebyshev = np.polynomial.chebyshev.poly2cheb((series * powers)[:length])
+    kept = np.flatnonzero(np.abs(chebyshev) > small)[-1] + 1
+    chebyshev[:kept] = 0
+    dropped = np.zeros(length)
+    tail = np.polynomial.chebyshev.cheb2poly(chebyshev)
+    dropped[1 : len(tail)] = tail[1:]
+    return (series[:kept] - dropped[:kept] / powers[:kept]).tolist()
+
+
+@lru_cache(maxsize=64)
+def _weight(i: int, j: int) -> tuple[int, ...]:
+    """Return the coefficients of P(s) = s(s−1)…(s−i+1) · (1−s)(−s)…(2−s−j), lowest first."""
+    s = sp.Dummy()
+    product = sp.prod([s - n for n in range(i)] + [1 - s - n for n in range(j)])
+    return tuple(int(c) for c in reversed(sp.Poly(product, s).all_coeffs()))
+
+
+@lru_cache(maxsize=64)
+def _weight_series(weight: tuple[int, ...], radius: int) -> list[float]:
+    """Return ∫₀¹ P(s) e^(sl) ds as a polynomial in l."""
+    return _economised(
+        lambda n: (
+            sum(Fraction(c, (n + k + 1) * factorial(n)) for k, c in enumerate(weight)) + Fraction(0)
+        ),
+        radius,
+    )
+
+
+def log_mean_partials(value: Node, a: Node, b: Node) -> tuple[Node, Node]:
+    i, j = value.detail
+    return a.call("logmean", b, detail=(i + 1, j)), a.call("logmean", b, detail=(i, j + 1))
+
+
+def _log_ratio(a: Node, b: Node) -> Node:
+    """Return log(a/b) to full relative accuracy, for a and b of equal sign."""
+    grows = abs(b) <= abs(a)
+    excess = abs(a - b) / grows.select(abs(b), abs(a))
+    size = excess.call("log1p")
+    overflowed = abs(a).call("log") - abs(b).call("log")
+    value = (excess < 1e300).select(grows.select(size, -size), overflowed)
+    if a.graph.nonnegative.issuperset((a, b)):
+        return value
+    return (((a < 0) & (b > 0)) | ((a > 0) & (b < 0))).select(a.graph.nan, value)
+
+
+def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
+    """Return ∂_aⁱ ∂_bʲ of the log mean, which is a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `_weight`."""
+    i, j = order
+    log = _log_ratio(a, b)
+    if order == (0, 0):
+        return a.equals(b).select(a, (a - b) / log)
+    # All orders with the same P up to its sign share one integral.
+    sign = 1 if _weight(i, j)[-1] > 0 else -1
+    weight = tuple(sign * c for c in _weight(i, j))
+    # Integration by parts leaves the derivatives of P at the two ends.
+    at_one = [sum(c * perm(n, k) for n, c in enumerate(weight)) for k in range(len(weight))]
+    at_zero = [c * factorial(k) for k, c in enumerate(weight)]
+    step = 1 / log
+    far = (a * _horner(at_one, -step) - b * _horner(at_zero, -step)) * step
+    radius = 1 if i + j == 1 else 2 if i + j <= 3 else 4
+    near = b * _polynomial(_weight_series(weight, radius), log)
+    value = (abs(log) < radius).select(near, far)
+    for _ in range(i):
+        value = value * (1 / a)
+    for _ in range(j):
+        value = value * (1 / b)
+    for count, vanishing, other, ends, side in ((i, a, b, at_zero, 1), (j, b, a, at_one, -1)):
+        if count:
+            # The first term of `far` that is left decides the sign of the infinity.
+            power = next(k for k, end in enumerate(ends) if end)
+            direction = 1 if ends[power] * side**power > 0 else -1
+            pole = direction * a.graph.infinity * other.call("sign") ** (i + j + 1)
+            value = vanishing.equals(0).select(pole, value)
+    return sign * value
+
+
+def log_mean_ball(order: tuple[int, int], a: arb, b: arb) -> arb:
+    i, j = order
+    if (a == 0 and not i) or (b == 0 and not j):
+        return arb(0) if a != b or order == (0, 0) else arb.nan()
+    log = (a / b).log()
+    moments = (c * log.hypgeom_1f1(n + 1, n + 2) / (n + 1) for n, c in enumerate(_weight(i, j)))
+    return b * sum(moments) / (a**i * b**j)
+
+
+def atanh_tail_partials(value: Node, u: Node) -> tuple[Node]:
+    k, m = value.detail
+    return (u.call("atanhtail", detail=(k, m + 1)),)
+
+
+@lru_cache(maxsize=64)
+def _tail_series(k: int, m: int, radius: float) -> list[float]:
+    return _economised(lambda n: Fraction(perm(n + m, m), 2 * (n + m + k) + 1), radius)
+
+
+def atanh_tail(order: tuple[int, int], u: Node) -> Node:
+    """Return the m-th derivative of T_k(u) = Σ_j uʲ/(2j + 2k + 1), for any u ≤ 1."""
+    k, m = order
+    if u.op == "mul" and u.args[0] is u.args[1]:
+        root = abs(u.args[0])
+        gap = (1 - root) * (1 + root)
+    else:
+        root, gap = abs(u).call("sqrt"), 1 - u
+    # (1 + r)/(1 − r) = (1 + r)²/(1 − u) keeps the rounding of the root away from the pole.
+    far = ((1 + root) ** 2 / gap).call("log") * 0.5
+    if u not in u.graph.nonnegative:
+        far = (u < 0).select(root.call("atan"), far)
+    far = far * root * abs(1 / u)
+    for n in range(k):
+        far = (far - Fraction(1, 2 * n + 1)) * (1 / u)
+    for n in range(m):
+        far = (factorial(n) * (1 / gap) ** (n + 1) - (2 * (k + n) + 1) * far) * (0.5 * (1 / u))
+    if m:
+        far = gap.equals(0).select(u.graph.infinity, far)
+    radius = 0.25 if k + m <= 2 else 0.5
+    return (abs(u) < radius).select(_polynomial(_tail_series(k, m, radius), u), far)
+
+
+def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
+    k, m = order
+    half = arb(k + m + 0.5)
+    if abs(u) < 0.125:
+        return factorial(m) / (2 * half) * u.hypgeom_2f1(m + 1, half, half + 1)
+    root = abs(u).sqrt()
+    value = (root.atan() if u < 0 else root.atanh()) / root
+    for n in range(k):
+        value = (value - 1 / arb(2 * n + 1)) / u
+    for n in range(m):
+        value = (factorial(n) / (1 - u) ** (n + 1) - (2 * (k + n) + 1) * value) / (2 * u)
+    return value
+
+
+@lru_cache(maxsize=64)
+def _cosh_series(m: int, radius: float) -> list[float]:
+    terms = [Fraction(perm(n + m, m), factorial(2 * (n + m))) for n in range(40)]
+    return [float(c) for n, c in enumerate(terms) if c * radius**n > NEGLIGIBLE * terms[0] / 16]
+
+
+def cosh_root(m: int, w: Node) -> Node:
+    """Return the m-th derivative of cosh √w, for w of either sign."""
+    root = abs(w).call("sqrt")
+    even, odd = root.call("cosh"), root.call("sinh")
+    if w not in w.graph.nonnegative:
+        even, odd = (w < 0).select(root.call("cos"), even), (w < 0).select(root.call("sin"), odd)
+    far = [even, odd / (2 * root)]
+    for n in range(m - 1):
+        far.append((far[n] - (4 * n + 2) * far[n + 1]) * (0.25 * (1 / w)))
+    radius = max(2, m * m)
+    return (abs(w) < radius).select(_polynomial(_cosh_series(m, radius), w), far[m])
+
+
+def cosh_root_ball(m: int, w: arb) -> arb:
+    return (w / 4).hypgeom_0f1(m + 0.5) * factorial(m) / factorial(2 * m)
+
+
+def dilog(_: None, x: Node) -> Node:
+    """Return Li₂(x) for x ≤ 1, by reflection to [−1, ½] and the Bernoulli series in log(1 − x)."""
+    inverted, reflected = x < -1, x > 0.5
+    z = -(-inverted.select(1 / x, reflected.select(1 - x, x))).call("log1p")
+    odd = [float(sp.bernoulli(2 * n) / factorial(2 * n + 1)) for n in range(10)]
+    series = z * (_horner(odd, z * z) - z / 4)
+    zeta = np.pi**2 / 6
+    logs = x.equals(1).select(0, z * (1 - x).call("log"))
+    below = -zeta - (-x).call("log") ** 2 / 2 - series
+    return inverted.select(below, reflected.select(zeta + logs - series, series))
