@@ -9,8 +9,9 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 import qsymb
-from qsymb.core import as_expr
+from qsymb.core import InvalidInput, as_expr
 from qsymb.geometry.tensors import Tensors, dot, to_sympy
+from qsymb.scalars import to_scalar
 
 
 def _fresh(choices: Iterable[str], taken: set[str]) -> str:
@@ -107,7 +108,7 @@ class ClosedForms:
         [Eq(Derivative(x(t), t), p_x(t)*x(t)), Eq(Derivative(p_x(t), t), -p_x(t)**2/2)]
         """
         tensors, momenta = self._tensors, self.momentum_functions
-        sides = [sp.S(dot(map(to_sympy, row), momenta)) for row in tensors.inverse]
+        sides = [sp.Add(*map(sp.Mul, map(to_sympy, row), momenta)) for row in tensors.inverse]
         sides += [
             tensors.quadratic_form(tensors.inverse_slope(x), momenta, -sp.S.Half)
             for x in self.coordinates
@@ -151,7 +152,7 @@ class ClosedForms:
         >>> qsymb.Metric([[1 / x]], [x]).natural_gradient(x**2)
         Matrix([[2*x**2]])
         """
-        scalar = qsymb.scalars.to_scalar(self._objective(objective))
+        scalar = to_scalar(self._objective(objective))
         gradient = [scalar.diff(x) for x in self.coordinates]
         return sp.ImmutableMatrix([to_sympy(dot(row, gradient)) for row in self._tensors.inverse])
 
@@ -163,7 +164,7 @@ class ClosedForms:
         names = {x.name for x in self.coordinates}
         for symbol in expr.free_symbols - set(self.coordinates):
             if symbol.name in names:
-                raise qsymb.InvalidInput(
+                raise InvalidInput(
                     f"objective has a symbol {symbol} that is not the coordinate of that name: "
                     "their assumptions differ. Take the symbol from metric.coordinates."
                 )

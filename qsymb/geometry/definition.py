@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-import qsymb
+from qsymb import scalars
 from qsymb.core import InvalidInput, as_exact_matrix, as_expr
 from qsymb.geometry.sources import as_condition, assumed_margins
 from qsymb.geometry.tensors import dot
@@ -18,7 +18,7 @@ Rows = list[list[Any]]
 
 
 def _rows_of(matrix: sp.MatrixBase) -> Rows:
-    entries = qsymb.scalars.to_scalars(list(matrix))
+    entries = scalars.to_scalars(list(matrix))
     return [list(entries[i : i + matrix.cols]) for i in range(0, len(entries), matrix.cols)]
 
 
@@ -54,13 +54,13 @@ class Written(Definition):
             )
         for i, j in combinations(range(p), 2):
             gap = matrix[i, j] - matrix[j, i]
-            if gap != 0 and qsymb.scalars.to_scalar(gap) and not gap.equals(0):
+            if gap != 0 and not scalars.vanishes(scalars.to_scalar(gap)) and not gap.equals(0):
                 raise InvalidInput(
                     f"matrix must be symmetric, but entry ({i}, {j}) is {matrix[i, j]} and "
                     f"entry ({j}, {i}) is {matrix[j, i]}."
                 )
         for entry in matrix:
-            if entry.has(sp.I) and qsymb.scalars.to_scalar(entry).imag:
+            if entry.has(sp.I) and scalars.to_scalar(entry).imag:
                 raise InvalidInput(
                     f"matrix must be real, but it holds {entry}. Take its real part."
                 )
@@ -76,7 +76,7 @@ class Written(Definition):
 
     @cached_property
     def formula(self) -> Any:
-        return qsymb.scalars.Formula(self.given)
+        return scalars.Formula(self.given)
 
     @property
     def readable(self) -> Any:
@@ -98,7 +98,7 @@ class _OfScalars(Definition):
 
     @cached_property
     def readable(self) -> Any:
-        return qsymb.scalars.readable(self.rows)
+        return scalars.readable(self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ class Derived(_OfScalars):
 
     @cached_property
     def formula(self) -> Any:
-        return self.program() if self.program else qsymb.scalars.smooth(self.given)
+        return self.program() if self.program else scalars.smooth(self.given)
 
     @cached_property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -144,9 +144,8 @@ class Pulled(_OfScalars):
             for i, row in enumerate(self.base.rows)
         ]
         columns = _rows_of(self.jacobian.T)
-        zero = columns[0][0] * 0
         images = [[dot(row, column) for row in rows] for column in columns]
-        entries = qsymb.scalars.common([zero + dot(a, b) for a in columns for b in images])
+        entries = scalars.common([dot(a, b) for a in columns for b in images])
         return [list(entries[i : i + len(columns)]) for i in range(0, len(entries), len(columns))]
 
     @cached_property
@@ -155,8 +154,8 @@ class Pulled(_OfScalars):
         parts = tuple((name, part.xreplace(self.values)) for name, part in base.parts)
         value = self.jacobian.T * base.value.xreplace(self.values) * self.jacobian
         if any(part.has(sp.nan, sp.zoo) for part in (value, *dict(parts).values())):
-            return qsymb.scalars.smooth(self.rows)
-        return qsymb.scalars.Formula(sp.ImmutableMatrix(value), parts)
+            return scalars.smooth(self.rows)
+        return scalars.Formula(sp.ImmutableMatrix(value), parts)
 
     @cached_property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -204,7 +203,7 @@ def pull_back(
     if domain is sp.false:
         stated = sp.And(base.domain, *(rel for key in values for rel in assumed_margins(key)))
         raise InvalidInput(f"The values {dict(values)} are outside the domain {stated}.")
-    images = qsymb.scalars.to_scalars([values.get(symbol, symbol) for symbol in old])
+    images = scalars.to_scalars([values.get(symbol, symbol) for symbol in old])
     jacobian = sp.ImmutableMatrix([[image.diff(x).expr for x in new] for image in images])
     if isinstance(base, Written):
         matrix = sp.ImmutableMatrix(jacobian.T * base.matrix.xreplace(values) * jacobian)

@@ -45,8 +45,8 @@ def least_action(
             return Path(line, 0.0, 0.0, 0.0, labels=chart.labels)
         found = _search(problem, _unwound(problem, line, edges), edges)
     action = found.action
-    length = action.length if potential else float(np.sqrt(action.cost))
-    path = Path(action.spline, length, action.cost, float(found.error), labels=chart.labels)
+    length = action.length if potential else float(np.sqrt(found.cost))
+    path = Path(action.spline, length, found.cost, found.error, labels=chart.labels)
     if _converged(found):
         return path
     raise NotConverged(
@@ -208,6 +208,6 @@ def _search(problem: Problem, line: Spline, edges: list[int]) -> Solution:
     # A rough path that is surely shorter than a converged one shows that one not to be the answer.
     def upper_bound(solution: Solution) -> float:
         doubt = 0 if _converged(solution) else 1e-6 + 3 * solution.error
-        return solution.action.cost + (solution.error + doubt) * solution.action.scale
+        return solution.cost + (solution.error + doubt) * solution.action.scale
 
     return min(solutions, key=upper_bound)

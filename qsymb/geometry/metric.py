@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-import qsymb
+from qsymb import codegen
 from qsymb.core import InvalidInput, NoClosedForm, as_array, as_symbols, check_memory, run_tasks
 from qsymb.geometry import flows
 from qsymb.geometry.chart import Chart
@@ -258,11 +258,11 @@ class Metric(ClosedForms):
 
         `quantity` is "metric", "inverse", "christoffel", "acceleration" or "curvature".
         """
-        return qsymb.codegen.lambdify_metric(self, backend, quantity)
+        return codegen.lambdify_metric(self, backend, quantity)
 
     def export(self, language: str, name: str, quantity: str = "metric") -> str:
         """Return standalone "c" or "python" source for a quantity, as in `lambdify`."""
-        return qsymb.codegen.export_metric(self, language, name, quantity)
+        return codegen.export_metric(self, language, name, quantity)
 
     def __repr__(self) -> str:
         names = ", ".join(map(str, self.coordinates))

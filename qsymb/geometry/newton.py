@@ -21,6 +21,11 @@ class Solution:
     action: Action
     residual: float
     blocked: bool = False
+    excess: float = 0.0  # what a barrier is known to add to the cost
+
+    @property
+    def cost(self) -> float:
+        return float(self.action.cost - self.excess)
 
     @property
     def error(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from qsymb.core.limits import MAX_BYTES
 from qsymb.geometry.action import DEGREE, NODES, Action
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE
 from qsymb.geometry.legendre import Spline, gauss, piece_rows
 from qsymb.geometry.newton import Solution, newton
 
@@ -110,20 +111,32 @@ def relax(action: Action, tolerance: float, far: bool = True) -> Solution:
 
 def relax_against_boundary(action: Action, tolerance: float) -> Solution:
     """Return the least action among paths that may touch the boundary, by a fading barrier."""
-    best, plain = Solution(action, np.inf, True), action.problem
+    plain, stages = action.problem, [Solution(action, np.inf, True)]
     conditions = plain.chart.margins(action.points[:1]).shape[1]
-    for weight in 10.0 ** np.arange(-1, np.log10(tolerance) - 2.5, -1):
-        start = replace(plain, repulsion=weight * action.scale).evaluate(action.spline)
+    best, weight, ratio = stages[0], 1.0, 10.0
+    while stages[-1].error > tolerance and ratio > 1.5:
+        trial, action = weight / ratio, stages[-1].action
+        start = replace(plain, repulsion=trial * action.scale).evaluate(action.spline)
         if start is None:
             break
-        solution = relax(start, max(weight / 100, tolerance / 4), far=weight > 0.05)
-        action = solution.action
+        found = relax(start, max(trial / 20, tolerance / 4), far=trial > 0.05)
         # The barrier raises the cost by at most its weight for each condition.
-        solution = Solution(action, solution.residual + weight * conditions, True)
-        if solution.error < 0.7 * best.error:
-            best = solution
-        elif weight < 1e-2:
+        stage = Solution(found.action, found.residual + trial * conditions / 2, True)
+        if stage.error < stages[-1].error / ratio**0.5:
+            stages.append(stage)
+            best, weight = min(best, stage, key=lambda solution: solution.error), trial
+            if len(stages) > 3 and best.error > BOUNDARY_TOLERANCE:
+                best = min(best, _extrapolated(stages, found), key=lambda solution: solution.error)
+        elif best.error < BOUNDARY_TOLERANCE or weight == 1:
             break
-        if best.error < tolerance:
-            break
+        else:
+            ratio **= 0.5
     return best
+
+
+def _extrapolated(stages: list[Solution], last: Solution) -> Solution:
+    """Return the last stage with its cost, which is nearly linear in the barrier, taken to zero."""
+    weights, costs = np.array([(s.action.problem.repulsion, s.action.cost) for s in stages[-3:]]).T
+    limits = costs[1:] - weights[1:] * np.diff(costs) / np.diff(weights)
+    doubt = abs(limits[1] - limits[0]) / last.action.scale
+    return Solution(last.action, last.residual + doubt, True, costs[-1] - limits[1])

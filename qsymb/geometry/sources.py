@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-import qsymb
+from qsymb import codegen
 from qsymb.core import InvalidInput
 
 # Added to the margin of a condition that allows equality, so that its boundary counts as inside.
@@ -42,7 +42,7 @@ def compiled_jets(
     coordinates: tuple[sp.Symbol, ...], expr: Any, order: int
 ) -> Callable[[np.ndarray], tuple[np.ndarray, ...]]:
     """Return a function from points to `expr` and its derivatives."""
-    return qsymb.codegen.jets(coordinates, expr, order)
+    return codegen.jets(coordinates, expr, order)
 
 
 class FormulaSource:
@@ -58,12 +58,12 @@ class FormulaSource:
 
     def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
         if order not in self._jets:
-            self._jets[order] = qsymb.codegen.metric_jets(self._metric, order)
+            self._jets[order] = codegen.metric_jets(self._metric, order)
         return self._jets[order](points)
 
     @cached_property
     def _acceleration(self) -> Any:
-        return qsymb.codegen.lambdify_metric(self._metric, "numpy", "acceleration")
+        return codegen.lambdify_metric(self._metric, "numpy", "acceleration")
 
     def acceleration(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
         return self._acceleration(*points.T, *velocities.T)

@@ -8,24 +8,20 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-import qsymb
 from qsymb.core import InvalidInput
+from qsymb.scalars import ZERO, Scalar, SingularMatrix, inverse, total
 
 
-def dot(left: Iterable[Any], right: Iterable[Any]) -> Any:
+def dot(left: Iterable[Any], right: Iterable[Any]) -> Scalar:
     """Return Σ ab, skipping zeros, of which most tensors are full."""
-    return sum(a * b for a, b in zip(left, right, strict=True) if a and b)
-
-
-def _diff(value: Any, symbol: sp.Symbol) -> Any:
-    return value.diff(symbol) if value else 0
+    return total(a * b for a, b in zip(left, right, strict=True) if a and b)
 
 
 def to_sympy(value: Any) -> Any:
-    """Return a scalar, or the 0 that stands for one, as a SymPy expression; or an array of them."""
+    """Return a scalar, or an array of them, in SymPy."""
     if isinstance(value, np.ndarray):
         return sp.ImmutableDenseNDimArray([to_sympy(entry) for entry in value.flat], value.shape)
-    return value.expr if value else sp.S.Zero
+    return value.expr
 
 
 class Tensors:
@@ -38,7 +34,7 @@ class Tensors:
         self.metric = self._array(rows)
 
     def _zeros(self, rank: int) -> np.ndarray:
-        return np.zeros((len(self.axes),) * rank, dtype=object)
+        return np.full((len(self.axes),) * rank, ZERO, dtype=object)
 
     def _array(self, rows: list[list[Any]]) -> np.ndarray:
         array = self._zeros(2)
@@ -49,8 +45,8 @@ class Tensors:
     @cached_property
     def inverse(self) -> np.ndarray:
         try:
-            return self._array(qsymb.scalars.inverse(self.metric.tolist()))
-        except qsymb.scalars.SingularMatrix as error:
+            return self._array(inverse(self.metric.tolist()))
+        except SingularMatrix as error:
             direction = tuple(to_sympy(entry) for entry in error.kernel)
             raise InvalidInput(
                 f"The metric is singular: the direction {self.coordinates} = {direction} is "
@@ -63,17 +59,17 @@ class Tensors:
         """Γ_kij = (∂_i G_kj + ∂_j G_ki − ∂_k G_ij)/2."""
         slopes, result = self._zeros(3), self._zeros(3)
         for (k, x), (i, j) in product(enumerate(self.coordinates), self.pairs):
-            slopes[k, i, j] = slopes[k, j, i] = _diff(self.metric[i, j], x)
+            slopes[k, i, j] = slopes[k, j, i] = self.metric[i, j].diff(x)
         for k, (i, j) in product(self.axes, self.pairs):
             twice = slopes[i, k, j] + slopes[j, k, i] - slopes[k, i, j]
-            result[k, i, j] = result[k, j, i] = twice / 2 if twice else 0
+            result[k, i, j] = result[k, j, i] = twice / 2
         return result
 
     @cached_property
     def christoffel(self) -> np.ndarray:
-        inverse, result = self.inverse, self._zeros(3)
+        result = self._zeros(3)
         for k, (i, j) in product(self.axes, self.pairs):
-            result[k, i, j] = result[k, j, i] = dot(inverse[k], self.lowered[:, i, j])
+            result[k, i, j] = result[k, j, i] = dot(self.inverse[k], self.lowered[:, i, j])
         return result
 
     @cached_property
@@ -82,7 +78,7 @@ class Tensors:
         upper, lower, x = self.christoffel, self.lowered, self.coordinates
         result = self._zeros(4)
         for (a, b), (c, d) in combinations_with_replacement(combinations(self.axes, 2), 2):
-            value = _diff(lower[a, d, b], x[c]) - _diff(lower[a, c, b], x[d])
+            value = lower[a, d, b].diff(x[c]) - lower[a, c, b].diff(x[d])
             value += dot(lower[:, a, d], upper[:, b, c]) - dot(lower[:, a, c], upper[:, b, d])
             result[a, b, c, d] = result[b, a, d, c] = value
             result[c, d, a, b] = result[d, c, b, a] = value
@@ -107,12 +103,12 @@ class Tensors:
 
     @cached_property
     def scalar_curvature(self) -> Any:
-        inverse, total = self.inverse, 0
+        up, terms = self.inverse, []
         for (a, b), (c, d) in combinations_with_replacement(combinations(self.axes, 2), 2):
             if value := self.sectional[a, b, c, d]:
-                minor = inverse[a, c] * inverse[b, d] - inverse[a, d] * inverse[b, c]
-                total += (2 if (a, b) == (c, d) else 4) * minor * value
-        return total
+                minor = up[a, c] * up[b, d] - up[a, d] * up[b, c]
+                terms.append((2 if (a, b) == (c, d) else 4) * minor * value)
+        return total(terms)
 
     def quadratic_form(self, matrix: np.ndarray, vector: Any, factor: Any = 1) -> sp.Expr:
         """Return factor · Σ matrix_ij v_i v_j for a symmetric matrix and SymPy values v."""
@@ -127,5 +123,5 @@ class Tensors:
         """Return ∂G⁻¹/∂symbol."""
         result = self._zeros(2)
         for i, j in self.pairs:
-            result[i, j] = result[j, i] = _diff(self.inverse[i, j], symbol)
+            result[i, j] = result[j, i] = self.inverse[i, j].diff(symbol)
         return result
