@@ -10,22 +10,31 @@ from qsymb.transport.numeric.constructors import (
     implementing_unitary,
     lindblad,
 )
+from qsymb.transport.numeric.family import FunctionFamily
+from qsymb.transport.numeric.learning import fit, model_bridge
+from qsymb.transport.numeric.paths import StatePath, bridge, distance, distance_matrix, geodesic
+from qsymb.transport.numeric.sources import FisherSource, WassersteinSource
 from qsymb.transport.numeric.space import Space
-from qsymb.transport.numeric.words import Words, clifford_words, full_clifford_words, pauli_words
 
 __all__ = [
+    "FisherSource",
+    "FunctionFamily",
     "NumericCalculus",
     "NumericLaplacian",
     "Space",
-    "Words",
+    "StatePath",
+    "WassersteinSource",
+    "bridge",
     "clifford_space",
-    "clifford_words",
     "depolarizing",
+    "distance",
+    "distance_matrix",
     "fermionic",
+    "fit",
     "from_collapse_operators",
-    "full_clifford_words",
+    "geodesic",
     "implementing_unitary",
     "lindblad",
     "markov_chain",
-    "pauli_words",
+    "model_bridge",
 ]

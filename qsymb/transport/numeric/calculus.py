@@ -3,7 +3,7 @@
 Representations, all NumPy arrays; `calculus.space` checks and measures them:
 
 - Matrix and Pauli algebras: the complex d × d matrix itself, with the ordinary trace.
-- Cl(n): the complex matrix of `clifford_words(n)`, of size d = 2^⌈n/2⌉. Blades are unitary and
+- Cl(n): the complex matrix of `element.to_array()`, of size d = 2^⌈n/2⌉. Blades are unitary and
   `space.scale` is 1/d, so the state 1 + θQ is the identity plus θ times a blade.
 - Markov chains: the real vector of length d.
 
@@ -91,6 +91,14 @@ class NumericCalculus(ABC):
     def expansion(self, rho: np.ndarray, mean: str) -> Any:
         """Return −Δ_ρ and its derivatives in `space.basis`, as an `expansions.Expansion`."""
 
+    def laplacian_copies(self, p: int) -> int:
+        """Return how many arrays of a state's size a Laplacian needs to solve for p tangents."""
+        return (6 + p) * self.space.dimension
+
+    def expansion_bytes(self, mean: str) -> float:
+        """Return the working memory of `expansion` for one state."""
+        return 16 * 8 * self.space.dimension**2
+
     def evolve(self, rho: Any, t: Any) -> np.ndarray:
         """Return the solution of dρ/dt = generator(ρ) at t ≥ 0, which may be an array of times."""
         rho, times = self.space.operator(rho, "rho"), as_array(t, "t")
@@ -143,8 +151,7 @@ class NumericCalculus(ABC):
 
     def relative_entropy(self, rho: Any) -> np.ndarray:
         """Return S(ρ‖σ), the trace of ρ (log ρ − log σ)."""
-        rho = self.space.state(rho, "rho")
-        return np.maximum(self.space.inner(rho, self.space.log(rho) - self.log_sigma).real, 0)
+        return self.space.relative_entropy(self.space.state(rho, "rho"), self.log_sigma)
 
     def fisher_information(self, rho: Any) -> np.ndarray:
         """Return I(ρ) = −dS/dt = ‖∇(log ρ − log σ)‖²_ρ, which is infinite unless ρ is faithful."""

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import scipy
 
+from qsymb.algebra import Clifford
 from qsymb.core import InvalidInput, as_array, as_count, check_memory
 from qsymb.transport.numeric.dissipator import check_ergodic, probe
 from qsymb.transport.numeric.jumps import JumpCalculus
 from qsymb.transport.numeric.space import ROUNDING, Space, dagger
-from qsymb.transport.numeric.words import clifford_words, grading_unitary
 
 
 def clifford_space(n: int) -> Space:
-    """Return the space of the matrices of `clifford_words(n)`, with the normalised trace."""
+    """Return the space of the arrays of Cl(n), with the normalised trace."""
     return Space(2 ** (n // 2), 1 + n % 2, scale=2.0 ** (-n // 2))
 
 
@@ -24,19 +24,22 @@ def _mixed(space: Space) -> np.ndarray:
 
 
 def fermionic(n: int) -> JumpCalculus:
-    """Return the calculus ∇_j A = (Q_j A − Γ(A) Q_j)/2 on the matrices of `clifford_words(n)`.
+    """Return the calculus ∇_j A = (Q_j A − Γ(A) Q_j)/2 on the arrays of Cl(n).
 
-    >>> calculus, words = fermionic(2), clifford_words(2)
-    >>> words.to_terms(calculus.generator(words.to_array({0b00: 1, 0b11: 0.25j})))
-    {3: -0.5j}
+    >>> q1, q2 = Clifford(2).generators
+    >>> rho, bivector = (1 + 0.25j * q1 * q2).to_array(), (q1 * q2).to_array()
+    >>> np.allclose(fermionic(2).generator(rho), -0.5j * bivector)
+    True
     """
-    words, space = clifford_words(as_count(n, "n", 1)), clifford_space(n)
-    # The phase makes U* Q_j self-adjoint.
-    left = 1j * grading_unitary(n)
-    unturn = scipy.sparse.csr_array(dagger(left) / 2)
-    rows = [(unturn @ words.sparse(1 << j)).reshape(1, -1) for j in range(n)]
-    turn = (left, space.one)
-    return JumpCalculus(space, scipy.sparse.vstack(rows, "csr"), np.zeros(n), _mixed(space), turn)
+    generators, space = Clifford(n).generators, clifford_space(n)
+    check_memory(f"The calculus of Cl({n})", 256 * space.dimension**2, "Use fewer generators.")
+    # Γ exchanges the two blocks for odd n, and flips the sign of odd parity for even n.
+    signs = (-1.0) ** np.bitwise_count(np.arange(space.dimension))
+    grading = np.roll(space.one, space.size, axis=0) if n % 2 else np.diag(signs)
+    # The phase makes each U* Q_j self-adjoint.
+    unturn = scipy.sparse.csr_array(-0.5j * grading)
+    rows = scipy.sparse.vstack([as_rows((unturn @ q.to_array())[None]) for q in generators], "csr")
+    return JumpCalculus(space, rows, np.zeros(n), _mixed(space), (1j * grading, space.one))
 
 
 def depolarizing(d: int, rate: float = 1.0) -> JumpCalculus:

@@ -13,6 +13,7 @@ import numpy as np
 from qsymb.transport.means import Mean, arithmetic, on_arrays
 
 _SHIFT = 5e-4 * (1 + 1j)
+_CHUNK_ENTRIES = 2**21
 _UP_DOWN = np.array([1 + _SHIFT, 1 - _SHIFT])
 
 
@@ -40,7 +41,9 @@ class MeanTable:
     @cached_property
     def _reciprocal_gaps(self) -> np.ndarray:
         up, down = np.multiply.outer(_UP_DOWN, self._eigenvalues)
-        return 1 / (up[..., :, None] - down[..., None, :])
+        gaps = up[..., :, None] - down[..., None, :]
+        # No family of constant rank moves within the kernel, where the gap is zero.
+        return np.divide(1, gaps, where=gaps != 0, out=np.zeros_like(gaps))
 
     def slopes(self, columns: slice = slice(None)) -> np.ndarray:
         """Return m[a, c; b], indexed [a, c, b], for the b in `columns`."""
@@ -53,6 +56,22 @@ class MeanTable:
         rises = up[..., :, None, :] - down[..., None, :, :]
         slopes = (rises * self._reciprocal_gaps[..., None]).real
         return (slopes + slopes.swapaxes(-2, -3)) / 2
+
+    def left_forces(self, fields: np.ndarray) -> np.ndarray:
+        """Return Σ_jb m[a, c; b] X_jab conj(Y_jcb) for each two fields X, Y of (..., p, g, s, d, d).
+
+        That is the gradient of ⟨Y, m(ρ, ρ) X⟩ in its first ρ, of shape (..., p, p, d, d).
+        """
+        *lead, p, g, s, d, _ = fields.shape
+        columns = np.einsum("...pgsab->...gbpas", fields).reshape(*lead, g, d, p * d, s)
+        width = max(1, _CHUNK_ENTRIES * s // (columns.size * p))
+        total = np.zeros((*lead, p, p, d, d), complex)
+        for start in range(0, d, width):
+            chunk = columns[..., start : start + width, :, :]
+            products = (chunk @ chunk.conj().mT).reshape(*lead, g, -1, p, d, p, d)
+            slopes = self.slopes(slice(start, start + width))
+            total += np.einsum("...gacb,...gbpaqc->...pqac", slopes, products)
+        return total
 
     def bends(self) -> np.ndarray:
         """Return m[a, c, e; b], indexed [a, c, e, b], up to a part that is odd in (a, e)."""

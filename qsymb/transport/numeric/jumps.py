@@ -15,7 +15,7 @@ from qsymb.transport.means import wasserstein_mean
 from qsymb.transport.numeric.calculus import NumericCalculus
 from qsymb.transport.numeric.dissipator import Dissipator
 from qsymb.transport.numeric.expansions import Expansion, SpectralExpansion, TurnedExpansion
-from qsymb.transport.numeric.laplacian import JumpLaplacian, TurnedLaplacian
+from qsymb.transport.numeric.laplacian import DIRECT_DIMENSION, JumpLaplacian, TurnedLaplacian
 from qsymb.transport.numeric.space import Space, dagger
 
 
@@ -115,6 +115,17 @@ class JumpCalculus(NumericCalculus):
         if self._sees_turn(mean):
             return TurnedExpansion(self, rho)
         return SpectralExpansion(self, rho, mean)
+
+    def laplacian_copies(self, p: int) -> int:
+        d, (g, s) = self.space.dimension, self.packs[0].shape[:2]
+        direct = (g + 3 + 3 * s * (self.turn is not None)) * d**2 if d <= DIRECT_DIMENSION else 0
+        return 3 * (p + 1) * g * s + g * d * p**2 + direct
+
+    def expansion_bytes(self, mean: str) -> float:
+        entries = self.space.dimension**2
+        if self._sees_turn(mean):
+            return 16 * entries**3 / 4
+        return 16 * entries**2 * (4 + 4 * len(np.unique(self.frequencies.round(13))))
 
     @cached_property
     def anticommutator_tensor(self) -> np.ndarray:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 DIRECT_DIMENSION = 12
 _RESIDUAL = 1e-14
-_CHUNK_ENTRIES = 2**21
 
 UNREACHABLE = (
     "rho has a zero eigenvalue, and no potential moves it in the given direction at finite cost. "
@@ -190,26 +189,10 @@ class JumpLaplacian(NumericLaplacian):
         potentials = dagger(self._frame) @ potentials @ self._frame
         # The form splits over the real and imaginary parts of Φ, and is mirror symmetric on each.
         parts = hermitian_part(potentials), hermitian_part(-1j * potentials)
-        if abs(parts[1]).max() <= 1e-14 * abs(parts[0]).max():
-            left = self._left_forces(parts[0])
-        else:
-            left = self._left_forces(parts[0]) + self._left_forces(parts[1])
+        kept = parts[: 1 if abs(parts[1]).max() <= 1e-14 * abs(parts[0]).max() else 2]
+        left = sum(self._table.left_forces(self._commutators(part, True)) for part in kept)
         frame = self._frame[..., None, :, :]
-        return frame @ (left + dagger(left)) @ dagger(frame)
-
-    def _left_forces(self, potentials: np.ndarray) -> np.ndarray:
-        """Return Σ_jb m[a, c; b] X_ab conj(Y_cb), for X and Y the fields of each two potentials."""
-        fields = self._commutators(potentials, self_adjoint=True)
-        *lead, p, g, s, d, _ = fields.shape
-        columns = np.einsum("...pgsab->...gbpas", fields).reshape(*lead, g, d, p * d, s)
-        width = max(1, _CHUNK_ENTRIES * s // (columns.size * p))
-        total = np.zeros((*lead, p, p, d, d), complex)
-        for start in range(0, d, width):
-            chunk = columns[..., start : start + width, :, :]
-            products = (chunk @ dagger(chunk)).reshape(*lead, g, -1, p, d, p, d)
-            slopes = self._table.slopes(slice(start, start + width))
-            total += np.einsum("...gacb,...gbpaqc->...pqac", slopes, products)
-        return total
+        return 2 * frame @ hermitian_part(np.asarray(left)) @ dagger(frame)
 
 
 class TurnedLaplacian(JumpLaplacian):

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from qsymb.core import InvalidInput, as_array
+from qsymb.transport.means import logarithmic, on_arrays
 
 EPSILON = float(np.finfo(float).eps)
 # A state may miss its trace, its symmetry or positivity by this much, relative to its size.
@@ -121,6 +122,24 @@ class Space:
         """Return the logarithm on the support of a positive element, and 0 on its kernel."""
         values, vectors = self.eigh(a)
         return self.compose(np.log(np.where(values > 0, values, 1)), vectors)
+
+    def log_derivative(self, a: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """Return the derivative of the logarithm at a positive element, along `change`."""
+        values, vectors = self.eigh(a)
+        values, frame = values.reshape(*values.shape[:-1], self.count, -1, 1), self.blocks(vectors)
+        means = on_arrays(logarithmic, values, values.mT)
+        inner = dagger(frame) @ self.blocks(change) @ frame / means
+        return self.join(frame @ inner @ dagger(frame))
+
+    def relative_entropy(self, rho: np.ndarray, log_other: np.ndarray) -> np.ndarray:
+        """Return S(ρ‖other) as a sum of positive terms, so that it stays accurate near zero."""
+        (values, ours), (logs, theirs) = self.eigh(rho), self.eigh(log_other, snap=False)
+        overlaps = abs(dagger(self.blocks(ours)) @ self.blocks(theirs)) ** 2
+        values = values.reshape(*values.shape[:-1], self.count, self.size, 1)
+        logs = logs.reshape(*logs.shape[:-1], self.count, 1, self.size)
+        values = np.maximum(values, 1e-300)
+        gaps = np.log(values) - logs
+        return self.scale * (overlaps * values * (gaps + np.expm1(-gaps))).sum(axis=(-3, -2, -1))
 
     def is_faithful(self, rho: np.ndarray) -> np.ndarray:
         """Say whether no eigenvalue is zero."""
