@@ -1,0 +1,429 @@
+"""Evaluation in ball arithmetic: each value comes with a proven bound on its error.
+
+Rational steps stay exact, so that a point on the edge of a domain is seen to be on it. Functions
+take SymPy's principal values. An undefined value is a ball that is not finite, and a condition
+is True, False, or None where the balls cannot tell.
+"""
+
+import math
+import operator
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any
+
+import flint
+import mpmath
+import sympy as sp
+from flint import acb, arb, fmpq
+
+from qsymb.scalars import AtanhTail, CoshRoot, LogMean, SinhcRoot
+
+Point = dict[Any, Any]
+UNDEFINED = acb(arb.nan(), arb.nan())
+MAX_EXACT_BITS = 20_000
+MAX_SUM_TERMS = 20_000
+QUADRATURE_BITS = 200
+_precision_lock = threading.RLock()
+
+
+class Unsupported(Exception):
+    """The expression holds something that has no ball arithmetic."""
+
+
+class OutOfTime(Exception):
+    """The time for a verdict has run out."""
+
+
+class Clock:
+    def __init__(self, seconds: float) -> None:
+        self.end = time.monotonic() + seconds
+
+    def check(self) -> None:
+        if time.monotonic() > self.end:
+            raise OutOfTime
+
+
+class Provided(sp.Function):
+    """The first argument where the second is positive; elsewhere a sum or integral diverges."""
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return Provided(self.args[0].diff(symbol), self.args[1])
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    # FLINT has one precision for all threads.
+    with _precision_lock, flint.ctx.workprec(bits):
+        yield
+
+
+def is_defined(value: Any) -> bool:
+    return isinstance(value, fmpq) or value.is_finite()
+
+
+def is_real(value: Any) -> bool:
+    return isinstance(value, fmpq) or value.imag.is_zero()
+
+
+def sign_of(value: Any) -> int | None:
+    """Return the sign of a real value, or None if its ball does not show one."""
+    if not is_real(value):
+        return None
+    real = value if isinstance(value, fmpq) else value.real
+    return 1 if real > 0 else -1 if real < 0 else 0 if real == 0 else None
+
+
+def midpoint(value: Any) -> fmpq:
+    """Return a rational inside the real part of a finite value."""
+    if isinstance(value, fmpq):
+        return value
+    mantissa, exponent = value.real.mid().man_exp()
+    return fmpq(mantissa) * fmpq(2) ** max(min(int(exponent), 4000), -40_000)
+
+
+def _method(name: str) -> Callable[[Any], Any]:
+    """Return a function that keeps a real value exactly real, which branch cuts rely on."""
+    on_reals, on_complex = getattr(arb, name, None), getattr(acb, name)
+
+    def function(value: Any) -> Any:
+        value = acb(value)
+        if on_reals and value.imag.is_zero() and (result := on_reals(value.real)).is_finite():
+            return acb(result)
+        return on_complex(value)
+
+    return function
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if not isinstance(exponent, fmpq) or not is_defined(base):
+        return acb(base) ** exponent if is_defined(base) else UNDEFINED
+    if isinstance(base, fmpq):
+        if exponent.q == 1 and base.height_bits() * abs(exponent.p) < MAX_EXACT_BITS:
+            return base**exponent.p
+        if exponent.q == 2 and base >= 0 and base.p.is_square() and base.q.is_square():
+            return _power(fmpq(base.p.isqrt(), base.q.isqrt()), fmpq(exponent.p))
+    if exponent.q <= 2:
+        return (acb(base).sqrt() if exponent.q == 2 else acb(base)) ** exponent.p
+    return acb(base) ** acb(exponent)
+
+
+def _sign(value: Any) -> Any:
+    sign = sign_of(value)
+    return acb(value).sgn() if sign is None else fmpq(sign)
+
+
+def _floor(value: Any) -> Any:
+    if isinstance(value, fmpq):
+        return fmpq(value.floor())
+    return acb(value.real.floor(), value.imag.floor())
+
+
+def _larger(a: Any, b: Any) -> Any:
+    if not (is_real(a) and is_real(b)):
+        return UNDEFINED
+    sign = sign_of(a - b)
+    return acb(acb(a).real.max(acb(b).real)) if sign is None else a if sign > 0 else b
+
+
+def _gamma(value: Any) -> Any:
+    if isinstance(value, fmpq) and value.q == 1 and 0 < value <= 1000:
+        return fmpq(flint.fmpz.fac_ui(int(value.p) - 1))
+    return acb(value).gamma()
+
+
+def _binomial(n: Any, k: Any) -> Any:
+    if isinstance(n, fmpq) and isinstance(k, fmpq) and k.q == 1 and 0 <= k <= 1000:
+        return math.prod(((n - j) / (j + 1) for j in range(int(k.p))), start=fmpq(1))
+    return _gamma(n + 1) * acb(k + 1).rgamma() * acb(n - k + 1).rgamma()
+
+
+def _double_factorial(n: Any) -> Any:
+    is_small = isinstance(n, fmpq) and n.q == 1 and -1 <= n <= 2000
+    return fmpq(math.prod(range(int(n.p), 0, -2))) if is_small else UNDEFINED
+
+
+def _moderate(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Leave a special function undefined at orders for which it would take too long."""
+    return lambda order, x: function(acb(x), order) if abs(acb(order)) < 1000 else UNDEFINED
+
+
+def _comparison(holds: Callable[[int, int], bool]) -> Callable[[Any, Any], bool | None]:
+    return lambda a, b: None if (sign := sign_of(a - b)) is None else holds(sign, 0)
+
+
+def _equal(a: Any, b: Any) -> bool | None:
+    difference = acb(a - b)
+    return True if difference.is_zero() else None if difference.contains(0) else False
+
+
+def _negation(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def _conjunction(*values: bool | None) -> bool | None:
+    return False if False in values else None if None in values else True
+
+
+def _piecewise(*cases: tuple[Any, bool | None]) -> Any:
+    first = next((case for case in cases if case[1] is not False), (None, None))
+    return first[0] if first[1] else UNDEFINED
+
+
+def _angle(y: Any, x: Any) -> Any:
+    is_proper = is_real(x) and is_real(y) and not (sign_of(x) == 0 and sign_of(y) == 0)
+    return acb(arb.atan2(acb(y).real, acb(x).real)) if is_proper else UNDEFINED
+
+
+_DIRECT = "sin cos tan cot sec csc sinh cosh tanh coth sech csch exp log erf erfc erfi digamma"
+_INVERSES = {"acot": "atan", "asec": "acos", "acsc": "asin"}
+_OPERATIONS: dict[Any, Callable[..., Any]] = {
+    getattr(sp, name): _method(name)
+    for name in [*_DIRECT.split(), *_INVERSES.values(), "asinh", "acosh", "atanh"]
+}
+_OPERATIONS |= {
+    getattr(sp, name + h): lambda x, f=_method(inner + h): f(1 / x)
+    for name, inner in _INVERSES.items()
+    for h in ("", "h")
+}
+_OPERATIONS |= {
+    sp.Add: lambda *terms: reduce(operator.add, terms),
+    sp.Mul: lambda *factors: reduce(operator.mul, factors),
+    sp.Pow: _power,
+    sp.Abs: lambda x: abs(x) if isinstance(x, fmpq) else acb(abs(x)),
+    sp.sign: _sign,
+    sp.Heaviside: lambda x, at_zero: {1: fmpq(1), -1: fmpq(0), 0: at_zero}.get(sign_of(x), UNDEFINED),
+    sp.DiracDelta: lambda x, *order: fmpq(0) if sign_of(x) else UNDEFINED,
+    sp.floor: _floor,
+    sp.ceiling: lambda x: -_floor(-x),
+    sp.Max: lambda *values: reduce(_larger, values),
+    sp.Min: lambda *values: -reduce(_larger, (-value for value in values)),
+    sp.re: lambda x: x if is_real(x) else acb(x.real),
+    sp.im: lambda x: fmpq(0) if is_real(x) else acb(x.imag),
+    sp.conjugate: lambda x: x if is_real(x) else x.conjugate(),
+    sp.arg: lambda x: _angle(acb(acb(x).imag), acb(acb(x).real)),
+    sp.atan2: _angle,
+    sp.KroneckerDelta: lambda a, b: {True: fmpq(1), False: fmpq(0)}.get(_equal(a, b), UNDEFINED),
+    sp.gamma: _gamma,
+    sp.factorial: lambda x: _gamma(x + 1),
+    sp.factorial2: _double_factorial,
+    sp.binomial: _binomial,
+    sp.RisingFactorial: lambda x, k: acb(x).rising(k),
+    sp.loggamma: _method("lgamma"),
+    sp.zeta: lambda s, *a: acb(s).zeta(*a) if abs(acb(s)) < 1000 else UNDEFINED,
+    sp.sinc: _method("sinc"),
+    sp.LambertW: lambda x, k=0: acb(x).lambertw(int(midpoint(fmpq(k)).p)),
+    sp.Ei: _method("ei"), sp.Si: _method("si"), sp.Ci: _method("ci"),
+    sp.elliptic_k: _method("elliptic_k"),
+    sp.elliptic_e: lambda m, *more: UNDEFINED if more else acb(m).elliptic_e(),
+    sp.polylog: _moderate(acb.polylog), sp.polygamma: _moderate(acb.polygamma),
+    sp.besselj: _moderate(acb.bessel_j), sp.besseli: _moderate(acb.bessel_i),
+    sp.bessely: _moderate(acb.bessel_y), sp.besselk: _moderate(acb.bessel_k),
+    sp.laguerre: _moderate(acb.laguerre_l), sp.hermite: _moderate(acb.hermite_h),
+    sp.legendre: _moderate(acb.legendre_p),
+    sp.hyper: lambda above, below, z: acb(z).hypgeom(list(above), list(below)),
+    Provided: lambda value, margin: value if sign_of(margin) == 1 else UNDEFINED,
+    LogMean: lambda a, b: b * acb(a / b).log().hypgeom_1f1(1, 2),
+    AtanhTail: lambda k, u: acb(u).hypgeom_2f1(1, k + fmpq(1, 2), k + fmpq(3, 2)) / (2 * k + 1),
+    CoshRoot: lambda w: acb(w / 4).hypgeom_0f1(fmpq(1, 2)),
+    SinhcRoot: lambda w: acb(w / 4).hypgeom_0f1(fmpq(3, 2)),
+    sp.Gt: _comparison(operator.gt), sp.Ge: _comparison(operator.ge),
+    sp.Lt: _comparison(operator.lt), sp.Le: _comparison(operator.le),
+    sp.Eq: _equal, sp.Ne: lambda a, b: _negation(_equal(a, b)),
+    sp.And: _conjunction, sp.Not: _negation,
+    sp.Or: lambda *values: _negation(_conjunction(*map(_negation, values))),
+    sp.Piecewise: _piecewise,
+}  # fmt: skip
+_CONSTANTS: dict[Any, Callable[[], Any]] = {
+    sp.pi: acb.pi, sp.E: lambda: acb(arb.const_e()), sp.I: lambda: acb(0, 1),
+    sp.EulerGamma: lambda: acb(arb.const_euler()), sp.Catalan: lambda: acb(arb.const_catalan()),
+    sp.GoldenRatio: lambda: (1 + acb(5).sqrt()) / 2, sp.true: lambda: True, sp.false: lambda: False,
+    sp.nan: lambda: UNDEFINED, sp.zoo: lambda: UNDEFINED,
+}  # fmt: skip
+_MEROMORPHIC = {sp.Add, sp.Mul, sp.erf, sp.erfc, sp.erfi, sp.sinc, sp.gamma}
+_MEROMORPHIC |= {getattr(sp, name) for name in _DIRECT.split()[:13]}
+
+
+def _margins(expr: sp.Expr) -> list[sp.Expr]:
+    """Return values whose real parts, if positive, keep `expr` off every branch cut."""
+    inner = [margin for argument in expr.args for margin in _margins(argument)]
+    if expr.is_Atom or expr.func in _MEROMORPHIC or (expr.is_Pow and expr.exp.is_Integer):
+        return inner
+    argument = expr.args[0]
+    if expr.is_Pow or expr.func is sp.log:
+        return [*inner, argument]
+    if expr.func in (sp.atanh, sp.asin, sp.acos):
+        return [*inner, 1 - argument, 1 + argument]
+    if expr.func in (sp.atan, sp.asinh):
+        return [*inner, 1 - sp.I * argument, 1 + sp.I * argument]
+    return [sp.S.NegativeOne]
+
+
+class Program:
+    """Evaluates several expressions at a point, each shared part once, at the current precision.
+
+    `is_rigorous` says whether the last values were proven; a quadrature may have been estimated.
+    """
+
+    def __init__(self, outputs: Iterable[Any], clock: Clock | None = None) -> None:
+        self.clock = clock or Clock(math.inf)
+        self.slots: dict[Any, int] = {}
+        self.initial: list[Any] = []
+        self.inputs: list[tuple[int, sp.Symbol]] = []
+        self.steps: list[tuple[int, Callable[..., Any], list[int]]] = []
+        self.is_rigorous, self.has_integrals = True, False
+        self.outputs = [self._slot(output) for output in outputs]
+
+    def _slot(self, expr: Any) -> int:
+        if expr in self.slots:
+            return self.slots[expr]
+        function, arguments = self._operation(expr)
+        operands = [self._slot(argument) for argument in arguments]
+        slot = self.slots[expr] = len(self.initial)
+        self.initial.append(fmpq(expr.p, expr.q) if getattr(expr, "is_Rational", False) else None)
+        if function is not None:
+            self.steps.append((slot, function, operands))
+        elif expr.is_Symbol:
+            self.inputs.append((slot, expr))
+        return slot
+
+    def _operation(self, expr: Any) -> tuple[Any, Any]:
+        if isinstance(expr, sp.Tuple):
+            return (lambda *items: items), expr.args
+        if expr.func in _OPERATIONS:
+            return _OPERATIONS[expr.func], expr.args
+        if expr.is_Symbol or expr.is_Rational:
+            return None, ()
+        if expr in _CONSTANTS:
+            return _CONSTANTS[expr], ()
+        if not isinstance(expr, (sp.Integral, sp.Sum, sp.Product)) or len(expr.limits[-1]) != 3:
+            raise Unsupported(f"{expr.func.__name__ if expr.args else expr} cannot be evaluated")
+        variable, *ends = expr.limits[-1]
+        body = expr.func(expr.function, *expr.limits[:-1]) if expr.limits[1:] else expr.function
+        names = list(body.free_symbols - {variable})
+        make = self._integral if isinstance(expr, sp.Integral) else self._series
+        finite = [sp.S.Zero if end.is_infinite else end for end in ends]
+        return make(expr, body, names), [*finite, *names]
+
+    def _series(self, expr: Any, body: Any, names: list[Any]) -> Callable[..., Any]:
+        index, *ends = expr.limits[-1]
+        if any(end.is_infinite for end in ends):
+            raise Unsupported("an infinite sum or product of this kind cannot be evaluated")
+        term = Program([body], self.clock)
+
+        def series(lower: Any, upper: Any, *values: Any) -> Any:
+            are_whole = all(isinstance(end, fmpq) and end.q == 1 for end in (lower, upper))
+            if not are_whole or not -1 <= upper - lower <= MAX_SUM_TERMS:
+                return UNDEFINED
+            point = dict(zip(names, values, strict=True))
+            terms = []
+            for k in range(int(lower.p), int(upper.p) + 1):
+                terms.append(term({**point, index: fmpq(k)})[0])
+                self.is_rigorous &= term.is_rigorous
+            is_sum = isinstance(expr, sp.Sum)
+            return sum(terms, fmpq(0)) if is_sum else math.prod(terms, start=fmpq(1))
+
+        return series
+
+    def _integral(self, expr: Any, body: Any, names: list[Any]) -> Callable[..., Any]:
+        variable, *ends = expr.limits[-1]
+        integrand = Program([body], self.clock)
+        margins = Program([m for m in _margins(body) if m == -1 or m.has(variable)])
+        self.has_integrals = True
+
+        def integral(lower: Any, upper: Any, *values: Any) -> Any:
+            point = dict(zip(names, values, strict=True))
+
+            def at(x: acb, must_be_analytic: bool = False) -> acb:
+                here = {**point, variable: x}
+                if must_be_analytic and not all(acb(m).real > 0 for m in margins(here)):
+                    return UNDEFINED
+                return acb(integrand(here)[0])
+
+            with precision(QUADRATURE_BITS):
+                limits = [e if e.is_infinite else v for e, v in zip(ends, (lower, upper), strict=True)]
+                result = UNDEFINED
+                if not any(end.is_infinite for end in ends) and not integrand.has_integrals:
+                    result = self._proven_integral(at, lower, upper)
+                if result.is_finite():
+                    return result
+            self.is_rigorous = False
+            return _estimated_integral(at, limits)
+
+        return integral
+
+    def _proven_integral(self, at: Callable[..., acb], lower: Any, upper: Any) -> acb:
+        def guarded(x: acb, must_be_analytic: bool) -> acb:
+            # An exception cannot pass through FLINT's integrator.
+            try:
+                return at(x, must_be_analytic)
+            except OutOfTime:
+                return UNDEFINED
+
+        if not (at(acb(lower)).is_finite() and at(acb(upper)).is_finite()):
+            return UNDEFINED
+        result = acb.integral(guarded, lower, upper, eval_limit=3000)
+        self.clock.check()
+        return result if result.rad() < 1e-20 * (1 + abs(result.mid())) else UNDEFINED
+
+    def __call__(self, point: Point) -> list[Any]:
+        self.clock.check()
+        self.is_rigorous = True
+        values = self.initial.copy()
+        for slot, symbol in self.inputs:
+            values[slot] = point[symbol]
+        for slot, function, operands in self.steps:
+            try:
+                values[slot] = function(*[values[operand] for operand in operands])
+            except ZeroDivisionError:
+                values[slot] = UNDEFINED
+        return [values[slot] for slot in self.outputs]
+
+
+def _estimated_integral(at: Callable[[acb], acb], limits: list[Any]) -> acb:
+    """Integrate by the tanh-sinh rule, which copes with singular ends but proves no bound."""
+    context = mpmath.mp.clone()
+    context.prec = 2 * QUADRATURE_BITS
+
+    def number(value: Any) -> Any:
+        value = acb(value)
+        if not value.is_finite():
+            raise ZeroDivisionError
+        parts = (context.ldexp(*map(int, part.mid().man_exp())) for part in (value.real, value.imag))
+        return context.mpc(*parts)
+
+    def ball(real: Any) -> arb:
+        sign, mantissa, exponent, _ = context.mpf(real)._mpf_
+        return arb((int(-mantissa if sign else mantissa), int(exponent)))
+
+    with precision(3 * QUADRATURE_BITS):
+        try:
+            ends = [context.mpf(float(e)) if isinstance(e, sp.Expr) else number(e).real for e in limits]
+            if not all(isinstance(end, sp.Expr) or is_real(end) for end in limits):
+                return UNDEFINED
+            # An uneven cut keeps the nodes off a removable singularity in the middle.
+            cut = sum(ends) / 2 + (ends[1] - ends[0]) / 27 if context.isfinite(sum(ends)) else None
+            path = ends if cut is None else [ends[0], cut, ends[1]]
+            value, error = context.quad(lambda x: number(at(acb(ball(x)))), path, error=True, maxdegree=7)
+        except ZeroDivisionError:
+            return UNDEFINED
+        radius = ball(1000 * error + abs(value) * 1e-55)
+        imaginary = arb(ball(value.imag), radius) if value.imag else 0
+        return acb(arb(ball(value.real), radius), imaginary)
+
+
+def magnitude(constant: sp.Expr) -> float:
+    """Return about how many digits a constant has before or after the point; 0 if unknown."""
+    if constant.has(sp.Integral, sp.Sum, sp.Product):
+        return 0
+    try:
+        with precision(64):
+            value = acb(Program([constant])({})[0])
+            if constant.func is sp.exp and not value.is_finite():
+                return 1e18
+            size = abs(value).log() / arb(10).log()
+            return min(abs(float(size.mid())), 1e18) if size.is_finite() else 0
+    except Unsupported:
+        return 0

@@ -1,0 +1,1 @@
+"""Reading LaTeX, typed text and Mathematica input."""
