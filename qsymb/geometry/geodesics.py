@@ -135,12 +135,24 @@ def _spread(action: Action) -> float:
     return float((values.max(axis=0) / values.min(axis=0)).max())
 
 
-def _stays_inside(solution: Solution) -> bool:
-    """Say whether the path also keeps to the domain between the nodes that the solver saw."""
-    chart, spline = solution.action.problem.chart, solution.action.spline
-    points = spline.at_nodes(8 * NODES if chart.order == 2 else 2 * NODES)
-    points = points.reshape(-1, points.shape[2])[8:-8]
-    return bool(chart.inside(points).all())
+def _confined(solution: Solution) -> Solution | None:
+    """Return the solution unless it leaves the domain between the nodes that the solver saw.
+
+    An excursion within the looser tolerance only adds to its error.
+    """
+    action = solution.action
+    chart, sizes = action.problem.chart, action.problem.sizes
+    points = action.spline.at_nodes(4 * NODES if chart.order == 2 else NODES + 1)
+    points = points.reshape(-1, len(sizes))[4:-4]
+    strays = points[~chart.inside(points)]
+    if not len(strays):
+        return solution
+    axes = np.vstack([np.diag(sizes), -np.diag(sizes)])[:, None]
+    for depth in 10.0 ** np.arange(-12, -6):
+        nudged = (strays + depth * axes).reshape(-1, len(sizes))
+        if chart.inside(nudged).reshape(len(axes), -1).any(axis=0).all():
+            return replace(solution, residual=solution.residual + depth, blocked=True)
+    return None
 
 
 def _settle(problem: Problem, guess: Spline, edges: list[int]) -> Solution | None:
@@ -152,14 +164,14 @@ def _settle(problem: Problem, guess: Spline, edges: list[int]) -> Solution | Non
     if start is None:
         return None
     chart.check_somewhere_regular(start.points[::9], start.jets[0][::9])
-    free = relax(start, chart.tolerance)
-    if _converged(free) and not (free.blocked and free.error > 1e-7) and _stays_inside(free):
+    rough = relax(start, chart.tolerance)
+    free = _confined(rough)
+    if free and _converged(free) and not (free.blocked and free.error > 1e-7):
         return free
-    if not (chart.margins(start.points[:1]).size and np.isfinite(free.error)):
+    if not (chart.margins(start.points[:1]).size and np.isfinite(rough.error)):
         return free
-    pressed = relax_against_boundary(start, chart.tolerance)
-    options = [solution for solution in (free, pressed) if _stays_inside(solution)]
-    return min(options, key=lambda solution: solution.error, default=None)
+    pressed = _confined(relax_against_boundary(start, chart.tolerance))
+    return min(filter(None, (free, pressed)), key=lambda solution: solution.error, default=None)
 
 
 def _unwound(problem: Problem, line: Spline, edges: list[int]) -> Spline:

@@ -37,6 +37,10 @@ def assumed_margins(symbol: sp.Symbol) -> list[sp.Rel]:
     return [relation(symbol, 0, evaluate=False) for relation in holding[:1]]
 
 
+def _difference(relation: sp.Rel) -> sp.Expr:
+    return relation.lhs - relation.rhs if relation.rel_op == "!=" else relation.gts - relation.lts
+
+
 @lru_cache(maxsize=64)
 def compiled_jets(
     coordinates: tuple[sp.Symbol, ...], expr: Any, order: int
@@ -52,7 +56,6 @@ class FormulaSource:
         self._metric = metric
         self._conditions = conditions
         self._relations = sorted(set().union(*(c.atoms(sp.Rel) for c in conditions)), key=str)
-        self._slack = np.array([TINY * (r.rel_op in (">=", "<=")) for r in self._relations])
         self._plain = all(isinstance(c, sp.Rel) and c.rel_op != "!=" for c in conditions)
         self._jets: dict[int, Any] = {}
 
@@ -69,16 +72,26 @@ class FormulaSource:
         return self._acceleration(*points.T, *velocities.T)
 
     @cached_property
-    def _differences(self) -> Any:
-        sides = [r.args if r.rel_op == "!=" else (r.gts, r.lts) for r in self._relations]
-        differences = sp.ImmutableDenseNDimArray([larger - smaller for larger, smaller in sides])
-        return compiled_jets(self._metric.coordinates, differences, 0)
+    def _rough(self) -> Any:
+        # Compiled code is accurate in norm, so beside a 1 it spends nothing on a small margin.
+        entries = sp.Tuple(*map(_difference, self._relations), 1)
+        return compiled_jets(self._metric.coordinates, entries, 0)
+
+    def _differences(self, points: np.ndarray) -> np.ndarray:
+        values = self._rough(points)[0][:, :-1]
+        if (unsure := np.abs(values) < 1e-14).any():
+            for column in np.flatnonzero(unsure.any(axis=0)):
+                relation, rows = self._relations[column], unsure[:, column]
+                exact = compiled_jets(self._metric.coordinates, _difference(relation), 0)
+                values[rows, column] = exact(points[rows])[0]
+                values[rows, column] += TINY * (relation.rel_op in (">=", "<="))
+        return values
 
     def margin(self, points: np.ndarray) -> np.ndarray:
         """Return a column for each condition, positive where it holds."""
         if not self._conditions:
             return np.empty((len(points), 0))
-        values = self._differences(points)[0] + self._slack
+        values = self._differences(points)
         if self._plain:
             return values
         columns = dict(zip(self._relations, values.T, strict=True))
