@@ -88,8 +88,11 @@ class Algebra(ABC):
         columns: dict[int, list[Scalar]] = {}
         for factor, element in terms:
             for key, x in element.coefficients.items():
-                columns.setdefault(key, []).append(factor * x)
+                columns.setdefault(key, []).append(x if factor is ONE else factor * x)
         return Element(self, {key: total(column) for key, column in columns.items()})
+
+    def sum(self, elements: Iterable[Element]) -> Element:
+        return self.combination((ONE, element) for element in elements)
 
     def __getitem__(self, word: str) -> Element:
         raise InvalidInput(f"Only Pauli algebras have words; {self} has no {word!r}. Use .basis.")

@@ -1,6 +1,7 @@
 """Exact coefficients: fractions of polynomials over named atoms, to and from SymPy."""
 
-from qsymb.scalars.equations import distinct_roots
+from qsymb.scalars.conditions import all_positive
+from qsymb.scalars.equations import distinct_roots, positivity_conditions
 from qsymb.scalars.exponentials import atanh, exp, log, log_mean
 from qsymb.scalars.formula import Formula, readable, smooth
 from qsymb.scalars.identities import vanishes
@@ -10,6 +11,7 @@ from qsymb.scalars.radicals import either_root, sign, sqrt
 from qsymb.scalars.reading import normal_form, to_scalar, to_scalars
 from qsymb.scalars.scalar import ONE, ZERO, I, Scalar, common, total
 from qsymb.scalars.special import AtanhTail, CoshRoot, LogMean, SinhcRoot
+from qsymb.scalars.towers import Tower
 from qsymb.scalars.vectors import RationalSpan, bilinear
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "Scalar",
     "SingularMatrix",
     "SinhcRoot",
+    "Tower",
+    "all_positive",
     "atanh",
     "bilinear",
     "common",
@@ -36,6 +40,7 @@ __all__ = [
     "named",
     "normal_form",
     "null_vector",
+    "positivity_conditions",
     "readable",
     "sign",
     "smooth",

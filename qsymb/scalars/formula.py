@@ -15,7 +15,7 @@ from qsymb.scalars.exponentials import AtanhRatio, LogarithmicMean, log
 from qsymb.scalars.field import Atom
 from qsymb.scalars.parts import Part
 from qsymb.scalars.radicals import Root
-from qsymb.scalars.scalar import Scalar
+from qsymb.scalars.scalar import Scalar, atoms_within
 from qsymb.scalars.special import AtanhTail, LogMean
 from qsymb.scalars.writing import Writer, length
 
@@ -63,6 +63,9 @@ class _Naming:
         return Writer(x, self.meaning).write()
 
     def matrix(self, rows: Rows) -> sp.ImmutableMatrix:
+        for atom in atoms_within(itertools.chain(*rows)):
+            if isinstance(atom, Part):
+                self.meaning(atom)
         written: dict[Any, sp.Expr] = {}
         for x in itertools.chain(*rows):
             if x.key not in written:

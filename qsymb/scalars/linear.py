@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 
-from qsymb.core import InvalidInput
-from qsymb.scalars.scalar import ONE, ZERO, Scalar, common
+from qsymb.core import InvalidInput, check_size
+from qsymb.scalars.scalar import MAX_TERMS, ONE, REMEDY, ZERO, Scalar, common
 
 Rows = Sequence[Sequence[Scalar]]
 
@@ -25,7 +25,7 @@ def _is_zero(x: Scalar, like: Scalar) -> bool:
 
 
 def solve(
-    a: Rows, b: Rows, shorten: Callable[[Scalar], Scalar] | None = None
+    a: Rows, b: Rows, shorten: Callable[[Scalar], Scalar] | None = None, max_terms: int = MAX_TERMS
 ) -> list[list[Scalar]]:
     """Return x with a·x = b, by sparse elimination on reduced fractions.
 
@@ -45,7 +45,11 @@ def solve(
         i: {j: x for j, x in enumerate(entries[i * step : (i + 1) * step]) if x}
         for i in range(len(a))
     }
-    tidy = shorten or (lambda x: x)
+
+    def tidy(x: Scalar) -> Scalar:
+        check_size("This elimination", x.size, max_terms, "terms", REMEDY)
+        return shorten(x) if shorten else x
+
     solved: dict[int, dict[int, Scalar]] = {}
     while pivot := _pivot(rows, n, like, diagonal=shorten is not None):
         row = rows.pop(pivot[0])

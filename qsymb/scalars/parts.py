@@ -4,20 +4,14 @@ from __future__ import annotations
 
 import sympy as sp
 
-from qsymb.core import check_size
 from qsymb.scalars.field import Atom, content
-from qsymb.scalars.scalar import REMEDY, I, Scalar
+from qsymb.scalars.scalar import I, Scalar
 
-MAX_LEAVES = 2_000_000
 LONG = 6
 
 
 class Part(Atom):
     """Its argument, under a name. A relation between parts is not seen."""
-
-    def prepare(self) -> None:
-        super().prepare()
-        check_size("This formula, written out,", self.weight, MAX_LEAVES, "symbols", REMEDY)
 
     def build(self, *arguments: sp.Expr) -> sp.Expr:
         return arguments[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -100,11 +100,12 @@ class Scalar:
         cleared = self._cleared(position)
         return cleared if cleared.size < self.size else self
 
-    def rationalised(self) -> Scalar:
-        """Return the same value with no square root in the denominator."""
+    def rationalised(self, roots: Container[Atom] | None = None) -> Scalar:
+        """Return the same value with no square root, or none of `roots`, in the denominator."""
         value = self
         for position, degree, _, _ in self.field.relations:
-            if degree == 2 and not value.den.derivative(position).is_zero():
+            wanted = roots is None or self.field.atoms[position] in roots
+            if wanted and degree == 2 and not value.den.derivative(position).is_zero():
                 value = value._cleared(position)
         return value
 
@@ -402,6 +403,17 @@ def total(scalars: Iterable[Scalar]) -> Scalar:
         return terms[0] if terms else ZERO
     nums, den = over_one_denominator(terms)
     return Scalar.reduced(terms[0].field, sum(nums[1:], nums[0]), den)
+
+
+def atoms_within(scalars: Iterable[Scalar]) -> list[Atom]:
+    """Return the atoms of these scalars and of their atoms' arguments, innermost first."""
+    found: set[Atom] = set()
+    pending = [atom for scalar in scalars for atom in scalar.atoms]
+    while pending:
+        if (atom := pending.pop()) not in found:
+            found.add(atom)
+            pending += [inner for argument in atom.arguments for inner in argument.atoms]
+    return sorted(found, key=lambda atom: (atom.depth, atom.label))
 
 
 class ImaginaryUnit(Atom):

@@ -1,0 +1,1 @@
+"""Quantum transport in closed form, on elements with exact coefficients."""
