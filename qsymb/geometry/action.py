@@ -93,7 +93,7 @@ class Action:
     @cached_property
     def noise(self) -> np.ndarray:
         """How far rounding the points to floats can move the action of each piece, relatively."""
-        change = np.abs(self.smooth_force * self.points).sum(axis=1) 
+        change = np.abs(self.smooth_force * self.points).sum(axis=1)
         change += quadratic(np.abs(self.jets[0]), np.abs(self.velocities))
         return (self.weights * change).reshape(-1, NODES).sum(axis=1) * (EPSILON / self.scale)
 

@@ -27,4 +27,9 @@ def barrier(chart: Chart, points: np.ndarray, sizes: np.ndarray) -> tuple[np.nda
     bends = along[:, None] * np.eye(p)
     bends[:, rows, columns] = bends[:, columns, rows] = across
     convex = np.einsum("inm,jnm->nij", slopes, slopes)
-    return -np.log(centre).sum(axis=1), -slopes.sum(axis=2).T, convex, -bends / np.outer(steps, steps)
+    return (
+        -np.log(centre).sum(axis=1),
+        -slopes.sum(axis=2).T,
+        convex,
+        -bends / np.outer(steps, steps),
+    )

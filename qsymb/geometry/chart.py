@@ -122,7 +122,9 @@ class Chart:
         margin = self.margins(point[None]).min(initial=np.inf)
         domain = " & ".join(map(str, self.conditions))
         domain = domain if len(domain) < 200 else "metric.domain"
-        if margin > 0:
+        if hasattr(self.source, "explain"):
+            cause = self.source.explain(point).rstrip(".")
+        elif margin > 0:
             cause = "the metric is not finite and real there"
         elif margin == 0:
             cause = f"it lies on the boundary {domain and 'of ' + domain}".strip()

@@ -1,16 +1,19 @@
 """The closed forms that follow from a metric: connection, equations of motion, curvature."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain, count
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 import qsymb
-from qsymb.core import InvalidInput, as_expr
-from qsymb.geometry.tensors import Tensors, dot, to_sympy
+from qsymb.core import InvalidInput, as_expr, as_symbols
+from qsymb.geometry.tensors import Tensors, dot, invariant_to_sympy, to_sympy
+from qsymb.geometry.sources import assumed_margins
 from qsymb.scalars import to_scalar
 
 
@@ -63,9 +66,13 @@ class ClosedForms:
         """The momenta as functions of `time`, as in `hamilton_equations`."""
         return tuple(sp.Function(momentum.name)(self.time) for momentum in self.momenta)
 
-    def _along_path(self, expr: sp.Expr) -> sp.Expr:
-        values = dict(zip(self.coordinates, self.functions, strict=True))
-        return expr.subs(values) if expr.has(sp.Derivative, sp.Integral) else expr.xreplace(values)
+    def _at(self, point: Iterable[sp.Expr], expr: sp.Expr) -> sp.Expr:
+        values = dict(zip(self.coordinates, point, strict=True))
+        if not expr.has(sp.Derivative, sp.Integral):
+            return expr.xreplace(values)
+        # Going through dummies keeps a coordinate that is also the time from being put in twice.
+        dummies = {x: sp.Dummy(x.name) for x in values}
+        return expr.xreplace(dummies).subs({dummies[x]: value for x, value in values.items()})
 
     def christoffel(self) -> sp.ImmutableDenseNDimArray:
         """Return Γ^k_ij = G^kl (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2, indexed [k, i, j].
@@ -83,12 +90,15 @@ class ClosedForms:
         >>> qsymb.Metric([[x**2]], [x]).geodesic_equations()
         [Eq(Derivative(x(t), (t, 2)), -Derivative(x(t), t)**2/x(t))]
         """
-        tensors, velocities = self._tensors, [sp.Dummy() for _ in self.coordinates]
-        rates = {v: x.diff(self.time) for v, x in zip(velocities, self.functions, strict=True)}
+        return self._geodesic_equations(self.functions, self.time)
+
+    def _geodesic_equations(self, functions: tuple[sp.Expr, ...], time: sp.Symbol) -> list[sp.Eq]:
+        tensors, velocities = self._tensors, [sp.Dummy() for _ in functions]
+        rates = {v: x.diff(time) for v, x in zip(velocities, functions, strict=True)}
         sides = (tensors.quadratic_form(gamma, velocities, -1) for gamma in tensors.christoffel)
         return [
-            sp.Eq(x.diff(self.time, 2), self._along_path(side).xreplace(rates), evaluate=False)
-            for x, side in zip(self.functions, sides, strict=True)
+            sp.Eq(x.diff(time, 2), self._at(functions, side).xreplace(rates), evaluate=False)
+            for x, side in zip(functions, sides, strict=True)
         ]
 
     def hamiltonian(self) -> sp.Expr:
@@ -114,7 +124,7 @@ class ClosedForms:
             for x in self.coordinates
         ]
         return [
-            sp.Eq(unknown.diff(self.time), self._along_path(side), evaluate=False)
+            sp.Eq(unknown.diff(self.time), self._at(self.functions, side), evaluate=False)
             for unknown, side in zip(self.functions + momenta, sides, strict=True)
         ]
 
@@ -143,7 +153,7 @@ class ClosedForms:
         >>> qsymb.Metric(sp.diag(1, sp.sin(theta) ** 2), [theta, phi]).scalar_curvature()
         2
         """
-        return to_sympy(self._tensors.scalar_curvature)
+        return invariant_to_sympy(self._tensors.scalar_curvature)
 
     def natural_gradient(self, objective: Any) -> sp.ImmutableMatrix:
         """Return the column +G⁻¹∇R for an objective R; the gradient flow is its negative.
@@ -171,4 +181,55 @@ class ClosedForms:
         return expr
 
     def verify_geodesic(self, curve: Any, t: sp.Symbol, where: Any = None) -> Any:
-        raise NotImplementedError
+        """Return the `Verdict` on whether `curve` solves the geodesic equations.
+
+        `curve` lists the coordinates as expressions or text in `t`, which ranges over (0, 1)
+        unless `where` bounds it. The check covers the values for which the curve is in the domain.
+        A geodesic has constant speed, so the same track at another pace is refuted.
+
+        >>> x, t = sp.symbols("x t")
+        >>> ray = qsymb.Metric([[1 / x**2]], [x], x > 0)
+        >>> ray.verify_geodesic([sp.exp(3 * t)], t).status, ray.verify_geodesic([1 + t], t).status
+        ('proved', 'refuted')
+        """
+        (t,) = as_symbols([t], "t")
+        constants = self._closed.free_symbols - set(self.coordinates)
+        if t in constants:
+            raise InvalidInput(
+                f"{t} is a constant of the metric. Write the curve in another symbol."
+            )
+        entries = list(curve) if np.iterable(curve) and not isinstance(curve, str) else [curve]
+        if len(entries) != len(self.coordinates):
+            raise InvalidInput(
+                f"curve must have an entry for each of {self.coordinates}, but has {len(entries)}."
+            )
+        entries = [
+            as_expr(qsymb.parse(e, [t, *constants]) if isinstance(e, str) else e, "curve")
+            for e in entries
+        ]
+        if any(s != t and s.name == t.name for entry in entries for s in entry.free_symbols):
+            raise InvalidInput(f"curve uses a symbol {t} whose assumptions differ from those of t.")
+        used = set().union(*(entry.free_symbols for entry in entries))
+        if t not in used and used - constants:
+            raise InvalidInput(f"curve does not depend on {t}, but on {sorted(map(str, used))}.")
+        point = dict(zip(self.coordinates, entries, strict=True))
+        signs = [rel.func(point[x], 0) for x in point for rel in assumed_margins(x)]
+        conditions = [where, self._closed.domain.xreplace(point), *signs]
+        if not _bounds(where, t):
+            conditions.append({t: (0, 1)})
+        functions = tuple(x.func(t) for x in self.functions)
+        return qsymb.verify_solution(
+            self._geodesic_equations(functions, t),
+            dict(zip(functions, entries, strict=True)),
+            [condition for condition in conditions if condition is not None],
+        )
+
+
+def _bounds(where: Any, t: sp.Symbol) -> bool:
+    """Say whether `where`, in any form that `verify` takes, speaks of `t`."""
+    if isinstance(where, (Mapping, list, tuple)):
+        return any(_bounds(part, t) for part in where)
+    if isinstance(where, str):
+        names = "|".join(map(re.escape, (t.name, sp.pretty(t, use_unicode=True))))
+        return bool(re.search(rf"(?<![^\W\d])({names})(?![^\W])", where))
+    return t in getattr(where, "free_symbols", ())

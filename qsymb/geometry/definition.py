@@ -1,5 +1,6 @@
 """What defines a metric with a closed form, and how that changes under a substitution."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,17 +23,27 @@ def _rows_of(matrix: sp.MatrixBase) -> Rows:
     return [list(entries[i : i + matrix.cols]) for i in range(0, len(entries), matrix.cols)]
 
 
-@dataclass(frozen=True, eq=False)
-class Definition:
-    """A metric as a SymPy `matrix`, as `rows` of exact scalars and as a `formula` for code.
+class Definition(ABC):
+    """A metric as `rows` of exact scalars, from which its other forms follow on first use.
 
-    Subclasses are given one of the three, and find the others on first use.
+    Each subclass also has a `domain`, its `free_symbols` and a `formula` for numeric code.
     """
 
-    matrix = property(lambda self: NotImplemented)
+    @property
+    @abstractmethod
+    def rows(self) -> Rows: ...
+
+    @cached_property
+    def matrix(self) -> sp.ImmutableMatrix:
+        p = len(self.rows)
+        return sp.ImmutableMatrix(p, p, lambda i, j: self.rows[min(i, j)][max(i, j)].expr)
+
+    @cached_property
+    def readable(self) -> Any:
+        return scalars.readable(self.rows)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {name: vars(self)[name] for name in type(self).__annotations__}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +77,7 @@ class Written(Definition):
                 )
         return cls(matrix, as_condition(domain))
 
-    @property
+    @cached_property
     def matrix(self) -> sp.ImmutableMatrix:
         return self.given
 
@@ -78,38 +89,25 @@ class Written(Definition):
     def formula(self) -> Any:
         return scalars.Formula(self.given)
 
-    @property
+    @cached_property
     def readable(self) -> Any:
         return self.formula
 
-    @property
+    @cached_property
     def free_symbols(self) -> set[sp.Symbol]:
         return self.given.free_symbols | self.domain.free_symbols
 
 
 @dataclass(frozen=True, eq=False)
-class _OfScalars(Definition):
-    rows = property(lambda self: NotImplemented)
-
-    @cached_property
-    def matrix(self) -> sp.ImmutableMatrix:
-        p = len(self.rows)
-        return sp.ImmutableMatrix(p, p, lambda i, j: self.rows[min(i, j)][max(i, j)].expr)
-
-    @cached_property
-    def readable(self) -> Any:
-        return scalars.readable(self.rows)
-
-
-@dataclass(frozen=True, eq=False)
-class Derived(_OfScalars):
-    """Scalars that qsymb derived; the domain and the formula may be put off as callables."""
+class Derived(Definition):
+    """Scalars that qsymb derived; the domain and the formulas may be put off as callables."""
 
     given: Rows
     condition: Any
     program: Callable[[], Any] | None
+    display: Callable[[], Any] | None
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         return self.given
 
@@ -122,13 +120,17 @@ class Derived(_OfScalars):
         return self.program() if self.program else scalars.smooth(self.given)
 
     @cached_property
+    def readable(self) -> Any:
+        return self.display() if self.display else scalars.readable(self.given)
+
+    @cached_property
     def free_symbols(self) -> set[sp.Symbol]:
         entries = (entry.free_symbols for row in self.given for entry in row)
         return set().union(self.domain.free_symbols, *entries)
 
 
 @dataclass(frozen=True, eq=False)
-class Pulled(_OfScalars):
+class Pulled(Definition):
     """Jᵀ G J for another definition with `values` put in, where J is the `jacobian`."""
 
     base: Any

@@ -55,13 +55,14 @@ class Metric(ClosedForms):
         coordinates: Any,
         domain: Any = None,
         formula: Callable[[], Any] | None = None,
+        readable: Callable[[], Any] | None = None,
     ) -> "Metric":
         """Return the metric with `rows` of exact scalars, which reach SymPy only when asked for.
 
-        `domain` may be a callable that gives the condition, and `formula` one that gives the
-        `Formula` for numeric code. Each must pickle, and is called on first use.
+        `domain` may be a callable that gives the condition; `formula` gives the `Formula` for
+        numeric code, and `readable` the one to print. Each must pickle, and is called on first use.
         """
-        return cls._make(coordinates, Derived([list(row) for row in rows], domain, formula))
+        return cls._make(coordinates, Derived(list(map(list, rows)), domain, formula, readable))
 
     @classmethod
     def from_numeric(cls, source: Any, coordinates: Any) -> "Metric":
@@ -70,7 +71,8 @@ class Metric(ClosedForms):
         For points (n, p), `source.margin(points)` is (n,), or (n, conditions): positive in the
         domain and 0 on its boundary. `source.jets(points, order)`, called only in the domain,
         is (G,) for order 0 and (G, dG) for order 1, with dG[n, k, i, j] = ∂_k G_ij. The source
-        may also have a `tolerance` for the solvers, and `constants` with `subs(values)`.
+        may also have a `tolerance` for the solvers, `constants` with `subs(values)`, and
+        `explain(point)`, which says why a point is outside the domain.
         """
         return cls._make(coordinates, None, source)
 
@@ -270,11 +272,11 @@ class Metric(ClosedForms):
             return f"Numeric metric in ({names})"
         return f"Metric in ({names}):\n{self._definition.readable}"
 
+    def _latex(self, printer: Any) -> str:
+        return printer._print(self._definition.readable if self._definition else repr(self))
+
     def _repr_latex_(self) -> str | None:
-        if self._definition is None:
-            return None
-        names = ", ".join(map(sp.latex, self.coordinates))
-        return rf"$\displaystyle G\left({names}\right) = {sp.latex(self._definition.readable)}$"
+        return rf"$\displaystyle {sp.latex(self)}$" if self._definition else None
 
 
 def _coordinates(value: Any) -> tuple[sp.Symbol, ...]:

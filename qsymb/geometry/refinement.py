@@ -127,6 +127,8 @@ def relax_against_boundary(action: Action, tolerance: float) -> Solution:
             best, weight = min(best, stage, key=lambda solution: solution.error), trial
             if len(stages) > 3 and best.error > BOUNDARY_TOLERANCE:
                 best = min(best, _extrapolated(stages, found), key=lambda solution: solution.error)
+            if best.error < BOUNDARY_TOLERANCE and found.action.noise.sum() > tolerance:
+                break
         elif best.error < BOUNDARY_TOLERANCE or weight == 1:
             break
         else:

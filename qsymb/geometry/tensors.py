@@ -9,18 +9,43 @@ import numpy as np
 import sympy as sp
 
 from qsymb.core import InvalidInput
-from qsymb.scalars import ZERO, Scalar, SingularMatrix, inverse, total
+from qsymb.scalars import ZERO, Scalar, SingularMatrix, bilinear, inverse, sqrt, to_scalar, total
 
 
 def dot(left: Iterable[Any], right: Iterable[Any]) -> Scalar:
-    """Return Σ ab, skipping zeros, of which most tensors are full."""
-    return total(a * b for a, b in zip(left, right, strict=True) if a and b)
+    """Return Σ ab, cancelling only once."""
+    pairs = [(a, b) for a, b in zip(left, right, strict=True) if a and b]
+    if len(pairs) < 2:
+        return pairs[0][0] * pairs[0][1] if pairs else ZERO
+    first, second = (dict(enumerate(side)) for side in zip(*pairs, strict=True))
+    return bilinear(first, second, lambda i, j: (0, 0) if i == j else None).get(0, ZERO)
 
 
 def to_sympy(value: Any) -> Any:
     """Return a scalar, or an array of them, in SymPy."""
     if isinstance(value, np.ndarray):
         return sp.ImmutableDenseNDimArray([to_sympy(entry) for entry in value.flat], value.shape)
+    return value.expr
+
+
+def invariant_to_sympy(value: Scalar) -> sp.Expr:
+    """Write a scalar through a radius such as √(x² + y² + z²), if that takes a symbol out of it.
+
+    The curvature of a symmetric metric depends on the radius alone, but its normal form has every
+    power of the radius multiplied out.
+    """
+    radius = sp.Dummy("r", positive=True)
+    squares = [inner for atom in value.atoms for inner in atom.arguments if value.size < 2000]
+    for square in {s.key: s for s in squares if s.size < 20 and len(s.free_symbols) > 1}.values():
+        for x in sorted(square.free_symbols, key=sp.default_sort_key):
+            weight = square.diff(x) / to_scalar(2 * x)
+            if weight.free_symbols or not weight:
+                continue
+            rest = square - weight * to_scalar(x**2)
+            folded = value.subs({x: sqrt((to_scalar(radius**2) - rest) / weight)})
+            if 2 * folded.size < value.size and folded.subs({radius: sqrt(square)}) == value:
+                return folded.expr.xreplace({radius: sp.sqrt(square.expr)})
+            break
     return value.expr
 
 
@@ -61,7 +86,10 @@ class Tensors:
         for (k, x), (i, j) in product(enumerate(self.coordinates), self.pairs):
             slopes[k, i, j] = slopes[k, j, i] = self.metric[i, j].diff(x)
         for k, (i, j) in product(self.axes, self.pairs):
-            twice = slopes[i, k, j] + slopes[j, k, i] - slopes[k, i, j]
+            if k in (i, j):
+                twice = slopes[i + j - k, k, k]
+            else:
+                twice = total([slopes[i, k, j], slopes[j, k, i], -slopes[k, i, j]])
             result[k, i, j] = result[k, j, i] = twice / 2
         return result
 
@@ -78,8 +106,8 @@ class Tensors:
         upper, lower, x = self.christoffel, self.lowered, self.coordinates
         result = self._zeros(4)
         for (a, b), (c, d) in combinations_with_replacement(combinations(self.axes, 2), 2):
-            value = lower[a, d, b].diff(x[c]) - lower[a, c, b].diff(x[d])
-            value += dot(lower[:, a, d], upper[:, b, c]) - dot(lower[:, a, c], upper[:, b, d])
+            products = dot([*lower[:, a, d], *-lower[:, a, c]], [*upper[:, b, c], *upper[:, b, d]])
+            value = total([lower[a, d, b].diff(x[c]), -lower[a, c, b].diff(x[d]), products])
             result[a, b, c, d] = result[b, a, d, c] = value
             result[c, d, a, b] = result[d, c, b, a] = value
             result[b, a, c, d] = result[a, b, d, c] = opposite = -value
