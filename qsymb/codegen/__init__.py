@@ -2,11 +2,13 @@
 
 from qsymb.codegen.api import export, export_metric, jets, lambdify, lambdify_metric, metric_jets
 from qsymb.codegen.compiled import Compiled
+from qsymb.codegen.tasks import is_regular
 
 __all__ = [
     "Compiled",
     "export",
     "export_metric",
+    "is_regular",
     "jets",
     "lambdify",
     "lambdify_metric",

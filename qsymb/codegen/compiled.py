@@ -26,7 +26,8 @@ class Compiled:
 
     def __init__(self, task: ArrayTask | MetricTask) -> None:
         self._task = task
-        self._program = task.program()
+        # Ball arithmetic takes limits itself, and series would cap its precision.
+        self._program = task.program(cancel=self.backend != "mpmath")
         self.args = self._program.args
         self.shape = self._program.shape
 

@@ -228,20 +228,20 @@ FUNCTIONS: dict[str, Function] = {
         smooth.log_mean_ball,
         margin=lambda a, b: (b < 0).select(-a, (a < 0).select(-b, a)),
         expand=smooth.log_mean,
-        roundings=32,
+        roundings=8,
     ),
     "atanhtail": Function(
         smooth.atanh_tail_partials,
         smooth.atanh_tail_ball,
         margin=lambda u: 1 - u,
         expand=smooth.atanh_tail,
-        roundings=32,
+        roundings=8,
     ),
     "coshroot": Function(
         lambda v, w: (w.call("coshroot", detail=v.detail + 1),),
         smooth.cosh_root_ball,
         expand=smooth.cosh_root,
-        roundings=32,
+        roundings=8,
     ),
 }
 

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import sympy as sp
 
@@ -125,7 +125,7 @@ def indented(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" if line else line for line in lines]
 
 
-def define(source: str, name: str, **namespace: object) -> object:
+def define(source: str, name: str, **namespace: Any) -> Any:
     """Run source that a printer wrote, and return its function. It holds none of a user's text."""
     exec(compile(source, f"<qsymb {name}>", "exec"), namespace)
     return namespace[name]

@@ -70,6 +70,11 @@ class Geometry:
         pairs = product(self.axis, repeat=2)
         return {(i, j): [symbol(k, i, j) for k in self.axis] for i, j in pairs}
 
+    def rate(self) -> Node:
+        """Return ‖∂G‖/‖G‖, the size that Christoffel symbols have unless they cancel."""
+        slopes = dict.fromkeys(node for matrix in self._slopes() for row in matrix for node in row)
+        return self.graph.sum(map(abs, slopes)) / self.graph.sum(map(abs, self.flat))
+
     def metric(self) -> list[Node]:
         return self.flat
 

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import cache, reduce
+from math import ceil, hypot
 
 from qsymb.codegen.derivatives import partials
 from qsymb.codegen.functions import FUNCTIONS
@@ -14,9 +15,10 @@ SAFE_DECADES = 290
 
 
 class _Bounds:
-    """Each node's error is at most UNIT · (relative · |value| + absolute).
+    """Each node's error is taken to be within UNIT · (relative · |value| + absolute).
 
-    `relative` is known when compiling, so only operations that can cancel cost anything.
+    `relative` is known when compiling, so only operations that can cancel cost anything. Its
+    independent roundings add in quadrature.
     """
 
     def __init__(self, nodes: list[Node]) -> None:
@@ -27,7 +29,7 @@ class _Bounds:
             self.relative[node], self.absolute[node] = self._bound(node)
 
     def total(self, node: Node) -> Node:
-        return self.relative[node] * abs(node) + self.absolute[node]
+        return ceil(self.relative[node]) * abs(node) + self.absolute[node]
 
     def _bound(self, node: Node) -> tuple[float, Node]:
         graph = self.graph
@@ -42,21 +44,23 @@ class _Bounds:
             case "neg" | "abs":
                 return ra, ea
             case "add" if node in graph.nonnegative:
-                return max(ra, rb) + 1, ea + eb
+                return hypot(max(ra, rb), 1), ea + eb
             case "add" | "sub":
                 return 1, self.total(a) + self.total(b)
             case "mul" if a.op == "number" and not ra and a.detail.numerator.bit_count() == 1:
                 return rb, a * eb
             case "mul":
                 # The product of the errors matters where both factors have cancelled to nothing.
-                return ra + rb + 1, abs(a) * eb + (abs(b) + UNIT * eb) * ea
+                return hypot(*([2 * ra] if a is b else [ra, rb]), 1), abs(a) * eb + (
+                    abs(b) + UNIT * eb
+                ) * ea
             case "div":
-                return ra + rb + 1, (ea + abs(node) * eb) * abs(1 / b)
+                return hypot(ra, rb, 1), (ea + abs(node) * eb) * abs(1 / b)
             case "select":
                 first = node.args[1]
                 return max(self.relative[first], rb), a.select(self.absolute[first], eb)
             case "sqrt":
-                return ra / 2 + 1, ea * (0.5 / node)
+                return hypot(ra / 2, 1), ea * (0.5 / node)
             case "log":
                 return 2, ra + ea * abs(1 / a)
         slopes = zip(partials(node), node.args, strict=True)

@@ -12,7 +12,8 @@ from qsymb.codegen.graph import BOOLEAN, Node, ancestry
 from qsymb.codegen.lowering import Lowering
 from qsymb.codegen.program import Group, Program
 from qsymb.codegen.quantities import Geometry, derivatives
-from qsymb.codegen.regular import is_stable, regularised
+from qsymb.codegen.regular import SMOOTH, depths, regularised
+from qsymb.codegen.zeros import can_vanish, suspects
 from qsymb.core import InvalidInput, as_expr, as_symbols
 from qsymb.scalars import Formula
 
@@ -64,18 +65,40 @@ class Expressions:
         array = np.array(_nested(value), dtype=object)
         return Expressions(tuple(map(_entry, array.flat)), parts, array.shape)
 
-    def lower(self, args: Sequence[sp.Symbol]) -> tuple[Lowering, list[Any]]:
+    def lower(self, args: Sequence[sp.Symbol], cancel: bool = True) -> tuple[Lowering, list[Any]]:
         """Return the entries' values, with the removable singularities taken out."""
         lowering = Lowering(args, self.parts)
         # Lowering the input as it stands comes first, so that errors speak of what the user wrote.
         values = [lowering(entry) for entry in self.entries]
-        better = regularised(self.entries, self.parts)
+        better = regularised(self.entries, self.parts) if cancel else None
         if better is not None:
-            lowering = Lowering(args, better.parts)
-            values = [lowering(entry) for entry in better.value]
+            lowering = Lowering(args)
+            values = [lowering(entry) for entry in better]
         if any(isinstance(value, Node) and value.op in BOOLEAN for value in values):
             raise InvalidInput("expr holds a condition. Wrap it in a Piecewise.")
         return lowering, values
+
+    def is_stable(self, values: Sequence[Node]) -> bool:
+        """Say whether this is a formula in the smooth functions that has no 0/0 to watch for."""
+        found = depths(self.entries, self.parts)
+        if self.parts and any(isinstance(expr, sp.Piecewise) for expr in found):
+            return True
+        return any(isinstance(expr, SMOOTH) for expr in found) and not any(suspects(values))
+
+
+def is_regular(formula: Any) -> bool:
+    """Say whether generated code for a smooth formula has no 0/0 and no root of a vanishing value.
+
+    >>> x, y = sp.symbols("x y")
+    >>> r = sp.sqrt(x**2 + y**2)
+    >>> is_regular((sp.atanh(r) / r - 1) / r**2), is_regular(sp.atanh(r + x / 2) / r)
+    (True, False)
+    """
+    expressions = Expressions.of(formula)
+    found = depths(expressions.entries, expressions.parts)
+    symbols = [e for e in found if e.is_Symbol and e not in dict(expressions.parts)]
+    lowering, values = expressions.lower(symbols)
+    return not can_vanish(_real_parts(values)[0], lowering.arguments)
 
 
 def _real_parts(values: list[Any]) -> tuple[list[Node], int]:
@@ -92,8 +115,8 @@ class ArrayTask:
     args: tuple[sp.Symbol, ...]
     expressions: Expressions
 
-    def program(self) -> Program:
-        outputs, step = _real_parts(self.expressions.lower(self.args)[1])
+    def program(self, cancel: bool = True) -> Program:
+        outputs, step = _real_parts(self.expressions.lower(self.args, cancel)[1])
         groups = [Group(range(n, n + step)) for n in range(0, len(outputs), step)]
         return Program(self.args, outputs, self.expressions.shape, step == 2, groups, "the value")
 
@@ -115,22 +138,25 @@ class MetricTask:
             args = (*metric.coordinates, *velocities, *metric.constants)
         return MetricTask(as_symbols(args, "args"), Expressions.of(metric), quantity)
 
-    def program(self) -> Program:
-        lowering, entries = self.expressions.lower(self.args)
+    def program(self, cancel: bool = True) -> Program:
+        lowering, entries = self.expressions.lower(self.args, cancel)
         if any(isinstance(entry, Complex) for entry in entries):
             entries = [Complex.lift(entry).real for entry in entries]
         size, graph = self.expressions.shape[0], lowering.graph
         geometry = Geometry(entries, lowering.arguments[:size])
+        velocities = lowering.arguments[size : 2 * size]
         if self.quantity == "acceleration":
-            outputs = geometry.acceleration(lowering.arguments[size : 2 * size])
+            outputs = geometry.acceleration(velocities)
         else:
             outputs = getattr(geometry, self.quantity)()
         group = Group(range(len(outputs)))
-        if self.quantity == "curvature":
+        if self.quantity == "acceleration":
+            group = Group(group.positions, geometry.rate() * graph.sum(v * v for v in velocities))
+        elif self.quantity == "curvature":
             # A flat metric's curvature is all cancellation, so it is measured against 1/‖G‖.
             group = Group([0], 1 / graph.sum(map(abs, entries)), 1e-11)
         rank, description = QUANTITIES[self.quantity]
-        groups = [] if is_stable(self.expressions.entries, self.expressions.parts) else [group]
+        groups = [] if self.expressions.is_stable(entries) else [group]
         return Program(self.args, outputs, (size,) * rank, False, groups, description)
 
 
@@ -150,7 +176,7 @@ def jet_program(
         floor = lowering.graph.sum(map(abs, dict.fromkeys(values))) if outputs else None
         groups.append(Group(range(len(outputs), len(outputs) + len(level)), floor))
         outputs += level
-    if is_stable(expressions.entries, expressions.parts):
+    if expressions.is_stable(values):
         groups = []
     return Program(args, outputs, (len(outputs) // step,), step == 2, groups, "the jets")
 
