@@ -36,7 +36,16 @@ def pair_up(repeats: np.ndarray, pairs: np.ndarray) -> int:
             repeats[second] -= count
 
 
-def pairs_of(repeats: np.ndarray) -> np.ndarray:
-    """Return the rows (i, j, count) of `pair_up`, leaving `repeats` as it is."""
-    pairs = np.empty((len(repeats) + 1, 3), np.int64)
-    return pairs[: pair_up(np.array(repeats, np.int64), pairs)]
+def add_copies(pairs: np.ndarray, used: int, index: int, most: int) -> int:
+    """Add last pairs whose states, in order, hold 0, 1, …, `most` copies of `index`."""
+    for partner, count in ((-1, np.int64(most > 0)), (index, most // 2)):
+        if count:
+            pairs[used, 0], pairs[used, 1], pairs[used, 2] = index, partner, count
+            used += 1
+    return used
+
+
+def pairs_of(repeats: np.ndarray, extra: int = -1, most: int = 0) -> np.ndarray:
+    """Return the rows (i, j, count) of `pair_up`, and then those of `add_copies`."""
+    pairs = np.empty((len(repeats) + 3, 3), np.int64)
+    return pairs[: add_copies(pairs, pair_up(np.array(repeats, np.int64), pairs), extra, most)]
