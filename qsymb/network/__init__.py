@@ -1,6 +1,7 @@
 """Gaussian boson sampling as a trainable TensorFlow network."""
 
 try:
+    # isort: split
     import keras
     import tensorflow  # noqa: F401
 except ModuleNotFoundError as error:

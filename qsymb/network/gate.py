@@ -3,7 +3,6 @@
 Layers work in units where ħ = 2, so that the vacuum has unit covariance.
 """
 
-from collections.abc import Hashable
 from typing import Any, ClassVar, NamedTuple
 
 import keras
@@ -94,9 +93,9 @@ class Gate(keras.layers.Layer):
         """Return the present arguments of the `GaussianState` method of this gate."""
         return {weight.name: weight.numpy() for weight in self.weights}
 
-    def structure(self) -> Hashable:
+    def structure(self) -> Any:
         """Return all that, with the weights and the number of modes, fixes the action."""
-        return type(self)
+        return self.__class__
 
     def build(self, input_shape: Any) -> None:
         modes = input_shape[-1] // 2

@@ -99,5 +99,5 @@ def _stepper(optimizer: Any, net: Network, function: Callable[..., tf.Tensor]) -
     frozen = flatten(net.non_trainable_weights)
     try:
         return tf.function(advance, autograph=False).get_concrete_function(tf.constant(1), frozen)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InvalidInput(f"optimizer cannot train this network: {error}") from None

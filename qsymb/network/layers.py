@@ -155,7 +155,7 @@ class _TwoModes(Gate):
         self.i, self.j = checks.read_modes([i, j], max(i, j) + 1, "i and j")
 
     def structure(self) -> Hashable:
-        return type(self), self.i, self.j
+        return super().structure(), self.i, self.j
 
     def starting_weights(self, modes: int) -> dict[str, np.ndarray]:
         checks.read_modes([self.i, self.j], modes)

@@ -74,9 +74,10 @@ class Network(keras.Model):
         """Return all that fixes the observables beside the weights; None for a user's χ."""
         if not self.is_gaussian:
             return None
-        source, layers = self._gaussian(), self.layers
+        source = self._gaussian()
+        place = {gate: index for index, gate in enumerate(dict.fromkeys(self.gates))}
         arrays = (array.tobytes() for array in (source.mean, source.cov, source.excess))
-        gates = tuple((layers.index(gate), gate.structure()) for gate in self.gates)
+        gates = tuple((place[gate], gate.structure()) for gate in self.gates)
         return self.modes, self.hbar, source.is_pure, gates, *arrays
 
     def _gaussian(self) -> GaussianSource:
@@ -184,7 +185,10 @@ class Network(keras.Model):
 
     def log_negativity(self, modes: Any) -> tf.Tensor:
         """Return the logarithmic negativity in nats between `modes` and the others."""
-        return observe(self, statistics.log_negativity, (), checks.read_modes(modes, self.modes))
+        chosen = checks.read_modes(modes, self.modes)
+        if tf.executing_eagerly():
+            return statistics.log_negativity(self, chosen)
+        return observe(self, statistics.log_negativity, (), chosen)
 
     def state(self) -> GaussianState:
         """Return the output at the present weights, as numbers that carry no gradient."""

@@ -18,6 +18,8 @@ Loss = Callable[[Network], Any]
 
 # XLA's iterations for these stop at a single-precision tolerance.
 _INEXACT_UNDER_XLA = {"SelfAdjointEigV2", "Svd"}
+# A long mesh of small gates runs no faster under XLA, and is slow to compile.
+MAX_XLA_LAYERS = 20
 
 
 def flatten(tensors: Sequence[Any]) -> tf.Tensor:
@@ -108,14 +110,14 @@ def _compile(net: Network, loss: Loss, *arguments: tf.Tensor) -> Callable[..., t
     """Return `_evaluate` under XLA; failing that as a graph; failing that, eagerly."""
     try:
         outline = sketch(net, loss)
-    except (tf.errors.OperatorNotAllowedInGraphError, TypeError, AttributeError):
-        # The loss looks at values, as `if`, `float` and `.numpy()` do. A true mistake in it
-        # comes up again in the eager call.
-        outline = None
-    if outline is None:
-        eager = partial(_evaluate, net, loss, False, ())
-        eager(*arguments)
-        return eager
+    except tf.errors.OperatorNotAllowedInGraphError:
+        # The loss branches on a tensor, as `if` and `max` do.
+        return partial(_evaluate, net, loss, False, ())
+    except (TypeError, AttributeError, NotImplementedError) as error:
+        raise InvalidInput(
+            "loss must be written in TensorFlow operations on float64 tensors; no gradient passes "
+            f"through NumPy, float(), state() or unitaries(). Tracing it failed: {error}"
+        ) from error
     fixed = enumerate(net.non_trainable_weights)
     zeros = tuple(index for index, w in fixed if w.name == "generator" and not w.numpy().any())
     slot = _compiled((outline.key, zeros))
@@ -129,18 +131,20 @@ def _compile(net: Network, loss: Loss, *arguments: tf.Tensor) -> Callable[..., t
             function = tf.function(evaluate, jit_compile=xla, autograph=False)
             return function.get_concrete_function(*arguments)
 
-        function = trace(xla=True)
-        if not _runs_under_xla(function, arguments):
-            function = trace(xla=False)
-        slot.append(function)
+        is_short = len(net.gates) <= MAX_XLA_LAYERS
+        slot.append((is_short and _under_xla(trace(xla=True), arguments)) or trace(xla=False))
     return slot[0]
 
 
-def _runs_under_xla(function: Any, arguments: Sequence[tf.Tensor]) -> bool:
-    if any(op.type in _INEXACT_UNDER_XLA for op in function.graph.get_operations()):
-        return False
+def _under_xla(traced: Any, arguments: Sequence[tf.Tensor]) -> Any:
+    """Return the function compiled, or None if XLA cannot run it accurately."""
+    if any(op.type in _INEXACT_UNDER_XLA for op in traced.graph.get_operations()):
+        return None
+    # XLA would compile once for eager callers and again for graphs, so every caller is a graph.
+    caller = tf.function(lambda *inputs: traced(*inputs), autograph=False)
+    function = caller.get_concrete_function(*arguments)
     try:
         function(*arguments)
     except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
-        return False
-    return True
+        return None
+    return function

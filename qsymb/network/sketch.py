@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from qsymb.network import repeats
+
 
 class _Recording(NamedTuple):
     net: Any
@@ -33,16 +35,17 @@ def observe(
     net: Any, formula: Callable[..., tf.Tensor], shape: tuple[int, ...], *arguments: Any
 ) -> tf.Tensor:
     """Return `formula(net, *arguments)`, a real tensor of `shape`; arguments are integer arrays."""
+    if not net.is_gaussian:
+        return formula(net, *arguments)
+    call = (formula, *((np.shape(a), np.asarray(a, np.int64).tobytes()) for a in arguments))
+    if tf.executing_eagerly():
+        return repeats.run((net.structure(), call), net.weights, lambda: formula(net, *arguments))
     recording = _RECORDING.get()
     # A user's own tf.function outlives the sketch, so its graph must get the real operations.
-    if (
-        recording is None
-        or recording.net is not net
-        or recording.graph is not tf.compat.v1.get_default_graph()
-        or net.structure() is None
-    ):
+    graph = tf.compat.v1.get_default_graph()
+    if recording is None or recording.net is not net or recording.graph is not graph:
         return formula(net, *arguments)
-    recording.calls.append((formula, *((np.shape(a), *np.ravel(a).tolist()) for a in arguments)))
+    recording.calls.append(call)
     return tf.raw_ops.Placeholder(dtype=tf.float64, shape=shape)
 
 

@@ -71,7 +71,12 @@ class FunctionSource:
     def check(self, modes: int) -> None:
         """Refuse a function that is not normalised, or has no derivatives at the origin."""
         rays = constant(np.random.default_rng(0).normal(size=(3, 2 * modes)))
-        series = taylor.expand(self, rays, 2)
+        try:
+            series = taylor.expand(self, rays, 2)
+        except (TypeError, NotImplementedError, AttributeError) as error:
+            raise InvalidInput(
+                f"initial must be written in TensorFlow operations on a float64 tensor: {error}"
+            ) from error
         origin = taylor.coefficient(series, 0).numpy()
         if not (abs(origin - 1) < 1e-9).all():
             raise InvalidInput(f"initial has χ(0) = {origin[0]:.6g}, not 1. Normalise it.")

@@ -11,7 +11,7 @@ import scipy
 import tensorflow as tf
 
 from qsymb.core import check_memory, check_size
-from qsymb.gaussian import moments
+from qsymb.gaussian import moments, spectrum
 from qsymb.network import derivatives
 from qsymb.network.tensors import TENSORFLOW, as_complex, constant
 from qsymb.photons.bargmann import bargmann
@@ -58,7 +58,10 @@ def photon_difference(net: "Network", j: int, k: int) -> tf.Tensor:
 
 def log_negativity(net: "Network", modes: tuple[int, ...]) -> tf.Tensor:
     """Return the logarithmic negativity between `modes` and the others."""
-    return moments.log_negativity(TENSORFLOW, net.push_forward(excess=False)[1], 2.0, modes)
+    cov = net.push_forward(excess=False)[1]
+    if tf.executing_eagerly():
+        spectrum.check_resolved(cov.numpy())
+    return moments.log_negativity(TENSORFLOW, cov, 2.0, modes)
 
 
 def probability(net: "Network", patterns: np.ndarray) -> tf.Tensor:

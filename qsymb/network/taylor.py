@@ -90,6 +90,8 @@ def _apply(op: tf.Operation, inputs: list[Series], order: int) -> list[Series]:
     """Return the series of each output of one operation."""
     if op.type == "Const":
         return [{0: tf.constant(tf.make_ndarray(op.get_attr("value")))}]
+    if op.type == "IdentityN":
+        return inputs
     run = partial(_replay, op)
     if op.type in _FLAT or all(series.keys() == {0} for series in inputs):
         return [{0: value} for value in run(*(coefficient(series, 0) for series in inputs))]

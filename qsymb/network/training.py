@@ -59,8 +59,8 @@ def train(net: Network, loss: Loss, steps: int | None = None, optimizer: Any = N
             assign(objective.weights, record.point)
     if not converged and steps is None:
         raise NotConverged(
-            f"The loss, now {record.loss:.6g}, was still falling after {limit:,} steps. The network "
-            "keeps these weights: train it again, or give steps to stop without this error.",
+            f"The loss, now {record.loss:.6g}, was still falling after {limit:,} steps. The "
+            "network keeps these weights: train it again, or set steps to stop quietly.",
             record.fit(),
         )
     return record.fit()
