@@ -3,9 +3,10 @@
 from qsymb.scalars.conditions import all_positive
 from qsymb.scalars.equations import distinct_roots, positivity_conditions
 from qsymb.scalars.exponentials import atanh, exp, log, log_mean
-from qsymb.scalars.formula import Formula, readable, smooth
+from qsymb.scalars.formula import Formula
 from qsymb.scalars.identities import vanishes
 from qsymb.scalars.linear import SingularMatrix, inverse, null_vector, solve
+from qsymb.scalars.naming import readable, readable_system, smooth
 from qsymb.scalars.parts import named
 from qsymb.scalars.radicals import either_root, sign, sqrt
 from qsymb.scalars.reading import normal_form, to_scalar, to_scalars
@@ -42,6 +43,7 @@ __all__ = [
     "null_vector",
     "positivity_conditions",
     "readable",
+    "readable_system",
     "sign",
     "smooth",
     "solve",

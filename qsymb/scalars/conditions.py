@@ -15,7 +15,7 @@ from qsymb.scalars.scalar import ONE, Scalar, atoms_within
 
 
 def _never_zero(x: Scalar) -> bool:
-    """Say whether a polynomial whose terms have one sign has a term that cannot vanish."""
+    """Say whether a polynomial has a term that cannot vanish."""
     atoms = x.field.atoms
     return any(
         all(as_real(lambda e: sp.S(bool(e.is_nonzero)), atoms[i].expr) for i, _ in monomial)
@@ -23,13 +23,14 @@ def _never_zero(x: Scalar) -> bool:
     )
 
 
-def _deciding_part(x: Scalar) -> Scalar:
-    """Return a polynomial with the sign of x, without the factors whose sign is plain."""
+def _deciding_part(x: Scalar, positive: list[Scalar]) -> Scalar:
+    """Return a polynomial with the sign of x, less the factors whose sign is plain or known."""
     number, powers = factors(x)
     result = ONE if number > 0 else -ONE
     for factor, power in powers:
-        known = sign(factor)
-        if known and (power < 0 or _never_zero(factor)):
+        known = sign(factor) if power < 0 or _never_zero(factor) else 0
+        known = known or (factor in positive) - (-factor in positive)
+        if known:
             result *= known ** abs(power)
         elif power > 0 or power % 2:
             result *= factor ** (2 - power % 2)
@@ -37,11 +38,13 @@ def _deciding_part(x: Scalar) -> Scalar:
 
 
 def _inequality(x: Scalar) -> Boolean:
-    expr = x.expr if x.num.total_degree() > 2 and len(factors(x)[1]) > 1 else sp.expand_mul(x.expr)
-    constant, rest = expr.as_coeff_Add()
-    if constant > 0 and rest.could_extract_minus_sign():
-        return -rest < constant
-    return rest > -constant
+    if not x.free_symbols:
+        return x.expr > 0
+    constant, rest = x.expr.as_coeff_Add()
+    scale, rest = rest.as_coeff_Mul()
+    if rest.is_Add and constant > 0 and rest.could_extract_minus_sign():
+        scale, rest = -scale, -rest
+    return rest > -constant / scale if scale > 0 else rest < -constant / scale
 
 
 def all_positive(values: Iterable[Scalar], real: Iterable[Scalar] = ()) -> Boolean:
@@ -54,4 +57,7 @@ def all_positive(values: Iterable[Scalar], real: Iterable[Scalar] = ()) -> Boole
     """
     inner = [a.arguments[0] for a in atoms_within(real) if isinstance(a, (Root, Logarithm))]
     values = [*values, *(x for x in inner if x.is_real and sign(x) < 1)]
-    return sp.And(*(_inequality(_deciding_part(x)) for x in values if x.is_real))
+    positive: list[Scalar] = []
+    for x in sorted((x for x in values if x.is_real), key=lambda x: x.weight):
+        positive.append(_deciding_part(x, positive))
+    return sp.And(*map(_inequality, positive))

@@ -64,6 +64,11 @@ class Atanh(Atom):
 class Mean(Atom):
     """An atom that is smooth where its elementary form, `unfolded`, is 0/0."""
 
+    @property
+    def is_elementary(self) -> bool:
+        """Whether the unfolded form has no logarithm, as between Boltzmann weights."""
+        return False
+
     def unfolded(self) -> Scalar:
         raise NotImplementedError
 
@@ -75,7 +80,7 @@ class AtanhRatio(Mean):
 
     @property
     def radius(self) -> Scalar:
-        return _leading_positive(either_root(self.arguments[0]))
+        return _upright(either_root(self.arguments[0]))
 
     def unfolded(self) -> Scalar:
         return atanh(self.radius) / self.radius
@@ -93,6 +98,10 @@ class AtanhRatio(Mean):
 
 class LogarithmicMean(Mean):
     """(a − b)/log(a/b), for coprime polynomials a and b of equal sign."""
+
+    @property
+    def is_elementary(self) -> bool:
+        return _is_exponential(self.arguments[0] / self.arguments[1])
 
     def unfolded(self) -> Scalar:
         a, b = self.arguments
@@ -161,8 +170,11 @@ def log(x: Scalar) -> Scalar:
     return result + Scalar.of(Logarithm(None, rest))
 
 
-def _leading_positive(x: Scalar) -> Scalar:
-    return x if x.num.leading_coefficient() > 0 else -x
+def _upright(x: Scalar) -> Scalar:
+    """Return x or −x, whichever has a positive constant term, or else a positive first term."""
+    last = len(x.num) - 1
+    by_first = any(x.num.monomial(last)) or any(isinstance(a, Exponential) for a in x.atoms)
+    return x if x.num.coefficient(0 if by_first else last) > 0 else -x
 
 
 def atanh(x: Scalar) -> Scalar:
@@ -170,7 +182,7 @@ def atanh(x: Scalar) -> Scalar:
         return x
     if x * x == 1:
         raise ZeroDivisionError("atanh(±1) is infinite")
-    standard = _leading_positive(x)
+    standard = _upright(x)
     return Scalar.of(Atanh(None, standard)) * (1 if standard is x else -1)
 
 
@@ -202,15 +214,18 @@ def log_mean(a: Scalar, b: Scalar) -> Scalar:
         return (a - b) / log(ratio)
     contrast = (ratio - 1) / (ratio + 1)
     square = contrast * contrast
-    if not contrast.denominator.free_symbols or _roots_in(square) < _roots_in(ratio):
+    centred = not contrast.denominator.free_symbols or not (a + b).free_symbols
+    if (centred or _roots_in(square) < _roots_in(ratio)) and not _is_exponential(ratio):
         return (a + b) / (2 * atanh_ratio(square))
     # The mean is symmetric and homogeneous, so one atom serves every pair with this ratio.
     top, bottom = _coprime_pair(a, b)
-    return a / top * Scalar.of(LogarithmicMean(None, *sorted((top, bottom), key=_simplicity)))
+    gap = top - bottom
+    pair = (top, bottom) if _upright(gap) is gap else (bottom, top)
+    return a / top * Scalar.of(LogarithmicMean(None, *pair))
 
 
-def _simplicity(x: Scalar) -> tuple[int, str]:
-    return -x.weight, x.digest
+def _is_exponential(x: Scalar) -> bool:
+    return x.size == 2 and all(isinstance(atom, Exponential) for atom in x.atoms)
 
 
 def _coprime_pair(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:

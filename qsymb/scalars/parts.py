@@ -17,17 +17,20 @@ class Part(Atom):
         return arguments[0]
 
     def rebuild(self, *arguments: Scalar) -> Scalar:
-        return named(arguments[0])
+        return named(arguments[0], LONG)
 
     def slope(self, symbol: sp.Symbol) -> Scalar:
-        return named(self.arguments[0].diff(symbol))
+        return named(self.arguments[0].diff(symbol), LONG)
 
 
-def named(x: Scalar, longer_than: int = LONG) -> Scalar:
-    """Return x, as a multiple of one atom if it has more than so many terms."""
-    if x.size <= longer_than:
+def named(x: Scalar, longer_than: int, positive: bool = False) -> Scalar:
+    """Return x, as a multiple of one atom if it has more than so many terms.
+
+    Multiples of each other share an atom. For an x that is `positive`, so is the atom.
+    """
+    if x.size <= longer_than or not x:
         return x
     if not x.is_real and x.real.is_real:
         return named(x.real, longer_than) + I * named(x.imag, longer_than)
-    scale = content(x.num) / content(x.den) * (1 if x.num.coeffs()[-1] > 0 else -1)
+    scale = content(x.num) / content(x.den) * (1 if positive or x.num.coeffs()[-1] > 0 else -1)
     return Scalar.of(Part(None, x / scale)) * scale

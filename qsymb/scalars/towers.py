@@ -20,7 +20,7 @@ from qsymb.scalars.field import Atom
 from qsymb.scalars.parts import named
 from qsymb.scalars.radicals import Root
 from qsymb.scalars.reading import Leaf
-from qsymb.scalars.scalar import ZERO, Scalar, atoms_within, common
+from qsymb.scalars.scalar import ONE, ZERO, Scalar, atoms_within, common, total
 
 # With this many halvings Boole's rule is exact to rounding for ratios up to e²⁰⁰.
 _HALVINGS = 12
@@ -144,6 +144,37 @@ class Tower:
         norm = root.arguments[0].inverse().rationalised().denominator
         pairs = (common([norm, x.denominator]) for x in scalars)
         return any(not a.num.gcd(b.num).is_constant() for a, b in pairs)
+
+    def _mirrored(self, x: Scalar, root: Atom) -> Scalar:
+        """Return x with the sign of a root changed."""
+        flip = {root: -Scalar.of(root)}
+        inside = (a for a in x.atoms if isinstance(a, Exponential) and root in a.arguments[0].atoms)
+        return x.substitute(flip | {a: a.rebuild(a.arguments[0].substitute(flip)) for a in inside})
+
+    @property
+    def is_nested(self) -> bool:
+        return any(set(root.arguments[0].atoms) & set(self.roots) for root in self.roots)
+
+    def in_parts(self, f: Callable[[Scalar, Scalar], Scalar], a: Scalar, b: Scalar) -> Scalar:
+        """Return f(a, b) as even + root·odd, with each part named unless it is short."""
+
+        def split(roots: list[Atom], a: Scalar, b: Scalar) -> list[tuple[Scalar, Scalar]]:
+            if not roots:
+                return [(ONE, f(a, b))]
+            root, *others = roots
+            own, mirrored = (
+                split(others, a, b),
+                split(others, self._mirrored(a, root), self._mirrored(b, root)),
+            )
+            r, pairs = Scalar.of(root), list(zip(own, mirrored, strict=True))
+            evens = [(factor, (x + y) / 2) for (factor, x), (_, y) in pairs]
+            return evens + [(factor * r, (x - y) / (2 * r)) for (factor, x), (_, y) in pairs]
+
+        def part(x: Scalar) -> Scalar:
+            involved = set(atoms_within([x])) & set(self.roots)
+            return named(x, 0) if involved else x
+
+        return total(factor * part(x) for factor, x in split(self.roots, a, b))
 
     def polynomial(self, x: Scalar) -> Scalar:
         """Return x as a polynomial in the roots, also where they stand in exponents."""

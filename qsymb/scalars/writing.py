@@ -64,19 +64,33 @@ def _squares(x: Scalar) -> list[Atom]:
     return list(dict.fromkeys(found))
 
 
+def _quotients(poly: Poly, divisor: Poly) -> list[Poly]:
+    """Return the distinct non-zero quotients under the order of the variables and its reverse."""
+    context = poly.context()
+    flip = dict(enumerate(reversed(range(context.nvars()))))
+    mirrored = poly.project_to_context(context, flip) // divisor.project_to_context(context, flip)
+    first, second = poly // divisor, mirrored.project_to_context(context, flip)
+    return [q for q in ([first] if first == second else [first, second]) if not q.is_zero()]
+
+
 class Writer:
-    """Writes one scalar in SymPy, with each atom written as `meaning` says."""
+    """Writes one scalar in SymPy, with each atom written as `meaning` says.
+
+    The squares of `roots` are recognised, besides those of the scalar's own atoms.
+    """
 
     def __init__(
         self,
         x: Scalar,
         meaning: Callable[[Atom], sp.Expr],
+        roots: Iterable[Atom] = (),
     ) -> None:
         self.meaning = meaning
         self.squares: list[tuple[Atom, Poly]] = []
-        self.plain = all(atom.depth <= 0 for atom in x.atoms)
+        roots = [root for root in roots if root.symbols <= x.free_symbols]
+        self.plain = not roots and all(atom.depth <= 0 for atom in x.atoms)
         if not self.plain:
-            squares = _squares(x)
+            squares = list(dict.fromkeys([*_squares(x), *roots]))
             x = x.pruned()
             x = x.lifted(field_of([*x.field.atoms, *squares]))
             powers = {x.field.atoms[position]: p for position, _, p, _ in x.field.relations}
@@ -161,8 +175,8 @@ class Writer:
                 factors[position], content = (-factor, power), content * (-1) ** power
         if content < 0 and not poly.is_constant():
             for position, (factor, power) in enumerate(factors):
-                signs = {c > 0 for c in factor.coeffs()}
-                if power % 2 and len(signs) == 2 and not self.has_preferred_sign(factor):
+                is_balanced = 2 * sum(c < 0 for c in factor.coeffs()) == len(factor)
+                if power % 2 and is_balanced and not self.has_preferred_sign(factor):
                     factors[position] = (-factor, power)
                     return -content, factors
         return content, factors
@@ -176,7 +190,9 @@ class Writer:
     def reads_better_negated(self, poly: Poly) -> bool:
         if any(poly in (p, -p) for _, p in self.squares):
             return any(poly == -p for _, p in self.squares)
-        return poly.coefficient(len(poly) - 1) < 0 and self.has_preferred_sign(poly)
+        if self.has_preferred_sign(poly):
+            return poly.coefficient(len(poly) - 1) < 0
+        return 2 * sum(c < 0 for c in poly.coeffs()) > len(poly)
 
     def shorter_together(self, factors: list[tuple[Poly, int]]) -> tuple[int, int] | None:
         for (i, (a, m)), (j, (b, n)) in itertools.combinations(enumerate(factors), 2):
@@ -198,10 +214,11 @@ class Writer:
         if text not in self.sums:
             forms = [self.expanded(poly)]
             for atom, square in self.squares:
-                multiple, rest = divmod(poly, square)
-                if not multiple.is_zero() and len(multiple) + len(rest) <= len(poly):
-                    head = self.meaning(atom) ** 2 * self.product(multiple, self.field.one)
-                    forms.append(head + (self.product(rest, self.field.one) if rest else 0))
+                for multiple in _quotients(poly, square):
+                    rest = poly - multiple * square
+                    if len(multiple) + len(rest) <= len(poly):
+                        head = self.meaning(atom) ** 2 * self.product(multiple, self.field.one)
+                        forms.append(head + (self.product(rest, self.field.one) if rest else 0))
             forms += self.collected(poly)
             self.sums[text] = shortest(forms)
         return self.sums[text]
@@ -271,9 +288,10 @@ class Writer:
         return sp.Add(*terms), taken
 
 
-def unfolded(x: Scalar) -> Scalar:
-    """Return x with its means written in logarithms."""
-    return x.substitute({atom: atom.unfolded() for atom in x.atoms if isinstance(atom, Mean)})
+def unfolded(x: Scalar, only_elementary: bool = False) -> Scalar:
+    """Return x with its means written out."""
+    means = (a for a in x.atoms if isinstance(a, Mean) and (a.is_elementary or not only_elementary))
+    return x.substitute({atom: atom.unfolded() for atom in means})
 
 
 def to_sympy(x: Scalar) -> sp.Expr:

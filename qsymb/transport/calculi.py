@@ -93,7 +93,7 @@ class _Collapse(Lindblad):
         return _positive(self._rates())
 
     def domain(self) -> Boolean:
-        return super().domain() & states.domain([], self._rates() if self.free_symbols else [])
+        return states.domain([], self._rates() if self.free_symbols else [])
 
     def _structure(self) -> Structure:
         return constructors.from_collapse_operators(self._elements("c_ops"))

@@ -29,13 +29,13 @@ class SymbolicFamily:
     def __reduce__(self) -> tuple[Any, ...]:
         return SymbolicFamily, (self.state, self.parameters, self.vectors)
 
-    def jets(self, theta: np.ndarray, order: int) -> list[np.ndarray]:
-        """Return ρ and its derivatives up to `order` at one point."""
+    def jets(self, points: np.ndarray, order: int) -> list[np.ndarray]:
+        """Return ρ and its derivatives up to `order` at points of shape (n, p)."""
         if order not in self._compiled:
             parts = [[x.real, x.imag] for x in self.state.coefficients.values()]
             self._compiled[order] = codegen.jets(self.parameters, smooth(parts), order)
-        jets = self._compiled[order](np.asarray(theta, dtype=float)[None])
-        arrays = [self.state.algebra.pack(self._keys, jet[0] @ [1, 1j]) for jet in jets]
+        jets = self._compiled[order](points)
+        arrays = [self.state.algebra.pack(self._keys, jet @ [1, 1j]) for jet in jets]
         return [a.diagonal(0, -2, -1).real for a in arrays] if self.vectors else arrays
 
 

@@ -135,10 +135,10 @@ class Model:
         return own & self._transport().domain() if with_calculus else own
 
     def _derived(self, kind: Wasserstein | Fisher) -> Metric:
-        rows = kind.closed_form(self.state, [self.state.diff(x) for x in self.parameters])
+        found = kind.closed_form(self.state, [self.state.diff(x) for x in self.parameters])
         domain = partial(self._domain, isinstance(kind, Wasserstein))
-        formula = partial(numeric_formula, kind, self.state, self.parameters, rows)
-        return Metric.from_scalars(rows, self.parameters, domain, formula)
+        formula = partial(numeric_formula, kind, self.state, self.parameters, found.rows)
+        return Metric.from_scalars(found.rows, self.parameters, domain, formula, found.readable)
 
     def wasserstein_metric(self, numeric: bool = False) -> Metric:
         """Return G_ij = Re⟨∂_i ρ, (−Δ_ρ)⁻¹ ∂_j ρ⟩, in closed form unless `numeric`."""

@@ -29,7 +29,7 @@ def as_matrix(value: Any, name: str) -> Any:
 
 
 def algebra_of(values: Sequence[Any], name: str) -> Algebra:
-    """Return the algebra of the first element among some operators, or else their matrix algebra."""
+    """Return the algebra of the first element among operators, or else their matrix algebra."""
     if not values:
         raise InvalidInput(f"{name} is empty; give at least one operator.")
     for value in values:

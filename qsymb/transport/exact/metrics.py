@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,13 +12,24 @@ import sympy as sp
 from qsymb import codegen
 from qsymb.algebra import Element
 from qsymb.algebra.spectral import Eigenspace
-from qsymb.core import InvalidInput, NoClosedForm
+from qsymb.core import InvalidInput, NoClosedForm, TooLarge
 from qsymb.scalars import ONE, ZERO, Formula, Scalar, Tower, smooth
+from qsymb.scalars.scalar import common, over_one_denominator
 from qsymb.transport import means
+from qsymb.transport.exact.derivation import SHORT, Derivation, derive, longest
 from qsymb.transport.exact.laplacian import ExactLaplacian
 from qsymb.transport.exact.multiplier import Multiplier, Weights, mean_value
 from qsymb.transport.exact.structure import Structure
 from qsymb.transport.exact.systems import Rows, System, symmetric
+
+
+def _common_denominator(values: Iterable[Scalar]) -> Scalar:
+    scalars = common([ONE, *values])
+    return scalars[0].polynomial(over_one_denominator(scalars)[1])
+
+
+def singular_roots(rho: Element) -> Tower:
+    return Tower(x for space in rho.eigenspaces for x in space.projector.coefficients.values())
 
 
 @dataclass(frozen=True)
@@ -31,12 +43,31 @@ class Wasserstein:
     def mean(self) -> means.Mean:
         return means.wasserstein_mean(self.name)
 
-    def closed_form(self, rho: Element, tangents: Sequence[Element]) -> Rows:
-        return ExactLaplacian(self.structure, rho, self.name).system(tangents).quadratic_form()
+    def _system(self, rho: Element, tangents: Sequence[Element], weights: Weights | None) -> System:
+        return ExactLaplacian(self.structure, rho, self.name, weights).system(tangents)
+
+    def closed_form(self, rho: Element, tangents: Sequence[Element]) -> Derivation:
+        # Δ is homogeneous, so a partition function need not be carried through the system.
+        scale = _common_denominator(space.value for space in vars(rho).get("eigenspaces", ()))
+        scales = [ONE] * len(tangents)
+        if scale != ONE:
+            scales = [_common_denominator(tangent.coefficients.values()) for tangent in tangents]
+        rho, tangents = (
+            rho.scaled(scale),
+            [t.scaled(s) for t, s in zip(tangents, scales, strict=True)],
+        )
+        system = self._system(rho, tangents, None)
+        tower = singular_roots(rho) if self.mean in (means.logarithmic, means.geometric) else None
+        if tower and tower.roots and not tower.is_nested and not _is_short(system):
+
+            def weights(left: Scalar, a: Scalar, right: Scalar, b: Scalar) -> Scalar:
+                return tower.in_parts(lambda x, y: mean_value(self.mean, left, x, right, y), a, b)
+
+            system = self._system(rho, tangents, weights)
+        return derive(system, scale, scales)
 
     def program(self, rho: Element, tangents: Sequence[Element], weights: Weights) -> Rows:
-        laplacian = ExactLaplacian(self.structure, rho, self.name, weights)
-        return laplacian.system(tangents).named_form(2)
+        return self._system(rho, tangents, weights).form_over_steps(2)
 
 
 @dataclass(frozen=True)
@@ -49,14 +80,14 @@ class Fisher:
     def mean(self) -> means.Mean:
         return means.fisher_mean(self.kind)
 
-    def closed_form(self, rho: Element, tangents: Sequence[Element]) -> Rows:
+    def closed_form(self, rho: Element, tangents: Sequence[Element]) -> Derivation:
         try:
             spaces = rho.eigenspaces
         except NoClosedForm:
             if self.kind not in ("sld", "rld"):
                 raise
             return self._without_spectrum(rho, tangents)
-        return self._spectral(spaces, tangents, partial(mean_value, self.mean))
+        return Derivation(self._spectral(spaces, tangents, partial(mean_value, self.mean)))
 
     def program(self, rho: Element, tangents: Sequence[Element], weights: Weights) -> Rows:
         return self._spectral(rho.eigenspaces, tangents, weights, inverted=True)
@@ -81,16 +112,24 @@ class Fisher:
                     )
             pairs.append((a.projector, algebra.combination(terms)))
         divide = Multiplier(algebra, pairs)
-        scores = [divide(tangent) for tangent in tangents]
-        return symmetric(lambda i, j: tangents[i].inner(scores[j]).real, len(tangents))
+        return _overlaps(tangents, [divide(tangent) for tangent in tangents])
 
-    def _without_spectrum(self, rho: Element, tangents: Sequence[Element]) -> Rows:
+    def _without_spectrum(self, rho: Element, tangents: Sequence[Element]) -> Derivation:
         if self.kind == "sld":
-            return System(
-                lambda t: (rho * t + t * rho) / 2, tangents, rho.algebra, False
-            ).quadratic_form()
+            return derive(System(lambda t: (rho * t + t * rho) / 2, tangents, rho.algebra, False))
         inverse = rho.inverse()
-        return symmetric(lambda i, j: tangents[i].inner(inverse * tangents[j]).real, len(tangents))
+        scores = [inverse * tangent for tangent in tangents]
+        return Derivation(_overlaps(tangents, scores))
+
+
+def _overlaps(tangents: Sequence[Element], scores: Sequence[Element]) -> Rows:
+    return symmetric(lambda i, j: tangents[i].inner(scores[j]).real, len(tangents))
+
+
+def _is_short(system: System) -> bool:
+    with contextlib.suppress(TooLarge):
+        return longest(system.expanded_form(SHORT)) <= SHORT
+    return False
 
 
 def numeric_formula(
@@ -101,10 +140,9 @@ def numeric_formula(
     if codegen.is_regular(plain):
         return plain
     try:
-        spaces = rho.eigenspaces
+        tower, spaces = singular_roots(rho), rho.eigenspaces
     except NoClosedForm:
         return plain
-    tower = Tower(x for space in spaces for x in space.projector.coefficients.values())
     if not tower.roots:
         return plain
 

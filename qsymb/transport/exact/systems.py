@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from qsymb.algebra import Algebra, Element
-from qsymb.core import InvalidInput, TooLarge, check_size
+from qsymb.core import InvalidInput
 from qsymb.scalars import Scalar, SingularMatrix, named, solve, total
-from qsymb.scalars.parts import Part
-from qsymb.scalars.scalar import REMEDY, atoms_within
 from qsymb.transport.exact.subspace import invariant_basis
 
 Rows = list[list[Scalar]]
-
-MAX_SYMBOLS = 300_000
-# In terms: an expanded matrix up to _SHORT is always kept, and no entry past _LONG is attempted.
-_SHORT = 60
-_LONG = 3000
 
 
 def symmetric(entry: Callable[[int, int], Scalar], n: int) -> Rows:
     upper = {(i, j): entry(i, j) for i in range(n) for j in range(i, n)}
     return [[upper[min(i, j), max(i, j)] for j in range(n)] for i in range(n)]
-
-
-def _terms_to_read(rows: Rows) -> int:
-    """Count the terms of the distinct numerators, denominators and parts."""
-    entries = list(itertools.chain(*rows))
-    entries += [atom.arguments[0] for atom in atoms_within(entries) if isinstance(atom, Part)]
-    sides = (side for x in entries for side in (x.numerator, x.denominator))
-    return sum({side.key: len(side.num) for side in sides}.values())
 
 
 class System:
@@ -79,23 +63,20 @@ class System:
         x = self._solved(self.matrix, self.sides, max_terms=max_terms)
         return self._paired(self.sides, x, lambda term: term)
 
-    def named_form(self, longer_than: int) -> Rows:
-        """Return Re⟨X_i, M⁻¹ X_j⟩ with a name for each step of the elimination that is long."""
-        name = partial(named, longer_than=longer_than)
-        matrix, sides = ([list(map(name, row)) for row in m] for m in (self.matrix, self.sides))
-        return self._paired(sides, self._solved(matrix, sides, shorten=name), name)
+    def _named(self, longer_than: int) -> tuple[Rows, Rows]:
+        matrix = [
+            [named(x, longer_than, positive=i == j) for j, x in enumerate(row)]
+            for i, row in enumerate(self.matrix)
+        ]
+        return matrix, [[named(x, longer_than) for x in row] for row in self.sides]
 
-    def quadratic_form(self) -> Rows:
-        """Return Re⟨X_i, M⁻¹ X_j⟩ in whichever of the two forms is the less to read."""
-        try:
-            expanded = self.expanded_form(_LONG)
-        except TooLarge:
-            expanded = None
-        if expanded and max(x.size for row in expanded for x in row) <= _SHORT:
-            return expanded
-        parts = self.named_form(8)
-        longest = max(x.weight for row in parts for x in row)
-        if expanded and (longest > MAX_SYMBOLS or _terms_to_read(expanded) < _terms_to_read(parts)):
-            return expanded
-        check_size("This formula, written out,", longest, MAX_SYMBOLS, "symbols", REMEDY)
-        return parts
+    def form_over_entries(self, max_terms: int) -> Rows:
+        """Return the same with a name for each long entry of the system."""
+        matrix, sides = self._named(3)
+        return self._paired(sides, self._solved(matrix, sides, max_terms=max_terms), lambda x: x)
+
+    def form_over_steps(self, longer_than: int) -> Rows:
+        """Return the same with a name for each long step of the elimination."""
+        name = partial(named, longer_than=longer_than)
+        matrix, sides = self._named(longer_than)
+        return self._paired(sides, self._solved(matrix, sides, shorten=name), name)
