@@ -1,15 +1,11 @@
-"""The entry points: numeric functions, standalone source, and derivatives for solvers."""
+"""The entry points: numeric functions and standalone source."""
 
-import math
 from typing import Any
 
-import numpy as np
-
 from qsymb.codegen.compiled import Compiled, MpmathFunction, NumbaFunction, NumpyFunction
-from qsymb.codegen.evaluator import Evaluator
 from qsymb.codegen.exports import c_function, check_identifier, python_module
-from qsymb.codegen.tasks import ArrayTask, Expressions, MetricTask, choose, jet_program
-from qsymb.core import InvalidInput, as_count, as_symbols
+from qsymb.codegen.tasks import ArrayTask, Expressions, MetricTask, choose
+from qsymb.core import as_symbols
 
 
 def _tensorflow(task: ArrayTask | MetricTask) -> Compiled:
@@ -84,51 +80,3 @@ def export(args: Any, expr: Any, language: str, name: str) -> str:
 def export_metric(metric: Any, language: str, name: str, quantity: str = "metric") -> str:
     """Return standalone source for one quantity, with arguments as in `lambdify_metric`."""
     return _source(MetricTask.of(metric, quantity), language, name)
-
-
-class Jets:
-    """A function from points (n, p) to an array's values and its derivatives up to some order."""
-
-    def __init__(self, args: Any, expressions: Expressions, order: int, n_variables: int) -> None:
-        self._recipe = (args, expressions, order, n_variables)
-        self._evaluator = Evaluator(jet_program(*self._recipe))
-        self._is_complex = self._evaluator.program.is_complex
-        self._n_args = len(args)
-        self._pieces = []
-        start = 0
-        for rank in range(order + 1):
-            shape = (n_variables,) * rank + expressions.shape
-            self._pieces.append((slice(start, start := start + math.prod(shape)), shape))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Jets, self._recipe
-
-    def __call__(self, points: Any) -> tuple[np.ndarray, ...]:
-        points = np.ascontiguousarray(points, float)
-        if points.ndim != 2 or points.shape[1] != self._n_args:
-            raise InvalidInput(f"points must have shape (n, {self._n_args}), not {points.shape}.")
-        flat = self._evaluator.at_points(points)
-        if self._is_complex:
-            flat = flat.view(complex)
-        rows = (len(flat),)
-        return tuple([flat[:, columns].reshape(rows + shape) for columns, shape in self._pieces])
-
-
-def jets(args: Any, expr: Any, order: int) -> Jets:
-    """Return a function from points (n, p) to (f, df[n, k, ...], d2f[n, k, l, ...], …).
-
-    The arrays are complex if `expr` is. They hold NaN where `expr` is not defined.
-
-    >>> import sympy as sp
-    >>> x, y = sp.symbols("x y")
-    >>> jets([x, y], x**2 * y, 1)([[3.0, 2.0]])
-    (array([18.]), array([[12.,  9.]]))
-    """
-    symbols = as_symbols(args, "args")
-    return Jets(symbols, Expressions.of(expr), as_count(order, "order"), len(symbols))
-
-
-def metric_jets(metric: Any, order: int) -> Jets:
-    """Return a function from points (n, p) to (G, dG[n, k, i, j], d2G[n, k, l, i, j], …)."""
-    args = (*metric.coordinates, *metric.constants)
-    return Jets(args, Expressions.of(metric), as_count(order, "order"), len(metric.coordinates))

@@ -12,7 +12,6 @@ from flint import arb
 from qsymb.codegen.functions import FUNCTIONS
 from qsymb.codegen.graph import Node
 from qsymb.codegen.printing import ATOM, PRODUCT, Printer, Text, define, indented
-from qsymb.codegen.program import Group
 
 # A ball around 0 that is this many bits below the wanted accuracy is 0: no double is so small.
 ZERO_BITS = 1080
@@ -64,14 +63,14 @@ class BallPrinter(Printer):
 class Balls:
     """The outputs at single points, each to a given number of bits."""
 
-    def __init__(self, outputs: Sequence[Node], n_args: int, groups: Sequence[Group] = ()) -> None:
+    def __init__(self, outputs: Sequence[Node], n_args: int, norms: Sequence[range] = ()) -> None:
         self.source = BallPrinter(outputs, [f"x{n}" for n in range(n_args)]).source()
         functions = {name: function.ball for name, function in FUNCTIONS.items()}
         self._run: Any = define(
             self.source, "balls", arb=arb, partial=partial, idle=arb(0), **functions
         )
         self._size = len(outputs)
-        self._groups = [group.positions for group in groups if len(group.positions) > 1]
+        self._norms = norms
 
     def __call__(self, point: Sequence[Any], bits: int, limits: bool = True) -> list[arb]:
         """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN.
@@ -95,7 +94,7 @@ class Balls:
                 if all(value is not None for value in settled):
                     break
                 noise = [arb(2) ** -(bits + ZERO_BITS)] * self._size
-                for group in self._groups:
+                for group in self._norms:
                     size = sum(abs(settled[n]) for n in group if settled[n] is not None)
                     for n in group:
                         noise[n] = noise[n].max(size * arb(2) ** -(2 * bits))

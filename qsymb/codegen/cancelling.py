@@ -238,6 +238,8 @@ def without_singularities(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
         expr = _rebuilt(expr, [from_inside(arg) for arg in expr.args])
         if not isinstance(expr, sp.Expr) or not expr.args:
             return expr
+        if isinstance(expr, sp.sinc):
+            return sp.sin(expr.args[0]) / expr.args[0]
         expr = _paired_logs(expr) if expr.is_Add else expr
         rest = sp.S.Zero
         if expr.is_Add:

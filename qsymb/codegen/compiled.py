@@ -14,7 +14,6 @@ from qsymb.codegen.balls import Balls
 from qsymb.codegen.elementary import elementary
 from qsymb.codegen.evaluator import Evaluator
 from qsymb.codegen.functions import require
-from qsymb.codegen.program import Group
 from qsymb.codegen.tasks import ArrayTask, MetricTask, count_operations
 from qsymb.core import InvalidInput, as_array
 
@@ -135,9 +134,7 @@ class MpmathFunction(Compiled):
 
     def __init__(self, task: ArrayTask | MetricTask) -> None:
         super().__init__(task)
-        outputs = self._program.outputs
-        groups = [Group(range(len(outputs)))] if isinstance(task, MetricTask) else []
-        self._balls = Balls(outputs, len(self.args), groups)
+        self._balls = Balls(self._program.outputs, len(self.args), self._program.norms)
 
     @property
     def source(self) -> str:

@@ -24,7 +24,7 @@ from qsymb.core import check_memory, progress
 COST_PER_POINT = 1 / 600
 COMPILE_COST, COMPILE_COST_PER_NODE = 15_000, 100
 # Points that machine code takes at once, and the points times nodes that are worth a thread.
-BLOCK = 16384
+BLOCK = 65536
 WORK_PER_THREAD = 10**7
 
 
@@ -46,12 +46,16 @@ class Evaluator:
         self._eager = eager
         self._spent = 0.0
         self._kernel: Any = None
+        count = len(program.args)
+        self._rows = (ctypes.c_int64 * (2 * count))(
+            *(n for k in range(count) for n in (8 * k, 8 * count))
+        )
 
     @cached_property
     def _nodes(self) -> list[Node]:
         """The outputs, and last the condition for doubting them."""
         program = self.program
-        flag = doubt(program) if program.groups else program.outputs[0].graph.false
+        flag = doubt(program.checks) if program.checks else program.outputs[0].graph.false
         return elementary([*program.outputs, flag])
 
     @cached_property
@@ -76,7 +80,7 @@ class Evaluator:
 
     @cached_property
     def _balls(self) -> Balls:
-        return Balls(self.program.outputs, len(self.program.args), self.program.groups)
+        return Balls(self.program.outputs, len(self.program.args), self.program.norms)
 
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
@@ -91,34 +95,34 @@ class Evaluator:
         if is_due and self._compiles:
             self.kernel()
 
-    def _fill(self, points: np.ndarray, out: np.ndarray) -> None:
+    def _fill(self, columns: Sequence[np.ndarray], out: np.ndarray) -> None:
         """Write the outputs of at least one point into contiguous `out`."""
-        count = len(points)
+        count = len(out)
         if self._kernel is None:
             wide = np.empty((count, self.width + 1))
             with np.errstate(all="ignore"):
-                self._numpy(*points.T, wide)
+                self._numpy(*columns, wide)
             out[:], flags = wide[:, :-1], wide[:, -1]
             doubted = flags.any()
         else:
             flags = np.empty(count + machine.PADDING, np.uint8)
-            row, column = points.strides
-            doubted = self._kernel(
-                points.ctypes.data, row >> 3, column >> 3, count, _address(out), _address(flags)
-            )
+            layout = np.array([(c.ctypes.data, c.strides[0]) for c in columns], np.int64)
+            doubted = self._kernel(0, layout.ctypes.data, count, _address(out), _address(flags))
         if doubted:
-            self.redo(points, out, np.flatnonzero(flags[:count]))
+            self.redo(columns, out, flags)
 
-    def redo(self, points: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
-        """Overwrite the given rows of `out` with values from ball arithmetic."""
-        rows = rows[np.isfinite(points[rows]).all(axis=1)]
-        keys = [tuple(point) for point in points[rows].tolist()]
+    def redo(self, columns: Any, out: np.ndarray, flags: np.ndarray) -> None:
+        """Overwrite the flagged rows of `out` with values from ball arithmetic."""
+        rows = np.flatnonzero(flags[: len(out)])
+        points = np.array([column[rows] for column in columns]).reshape(-1, len(rows)).T
+        is_finite = np.isfinite(points).all(axis=1)
+        keys = [tuple(point) for point in points[is_finite].tolist()]
         distinct: Any = dict.fromkeys(keys)
         if len(distinct) * self._length > 10**6:
             distinct = progress(distinct, "Points that need more digits")
         exact = {key: [float(ball) for ball in self._balls(key, 56)] for key in distinct}
         if keys:
-            out[rows] = [exact[key] for key in keys]
+            out[rows[is_finite]] = [exact[key] for key in keys]
 
     def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:
         """Call `job(start, stop, block, out)` on ranges that cover all points."""
@@ -136,22 +140,24 @@ class Evaluator:
             job(0, count, BLOCK, out)
             return out
         # Many short ranges keep the cores evenly loaded, and let Ctrl-C cancel the rest.
-        starts = range(0, count, min(4 * BLOCK, -(-count // threads)))
+        starts = range(0, count, min(BLOCK, -(-count // threads)))
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(lambda n: job(n, min(n + starts.step, count), BLOCK, out), starts))
         return out
 
     def at_points(self, points: np.ndarray) -> np.ndarray:
-        """Return the outputs, (n, width), at an aligned float64 array of shape (n, arguments)."""
-        if self._kernel is not None and 0 < len(points) <= 1024:
-            out = np.empty((len(points), self.width))
-            self._fill(points, out)
+        """Return the outputs, (n, width), at a C-contiguous float64 array (n, arguments)."""
+        count = len(points)
+        if self._kernel is not None and 0 < count <= 1024:
+            out, flags = np.empty((count, self.width)), np.empty(count + machine.PADDING, np.uint8)
+            if self._kernel(points.ctypes.data, self._rows, count, _address(out), _address(flags)):
+                self.redo(points.T, out, flags)
             return out
 
         def job(start: int, stop: int, block: int, out: np.ndarray) -> None:
             for first in range(start, stop, block):
                 rows = slice(first, min(first + block, stop))
-                self._fill(points[rows], out[rows])
+                self._fill(list(points[rows].T), out[rows])
 
         return self._run(len(points), job)
 
@@ -165,12 +171,9 @@ class Evaluator:
                 arrays, flags, op_dtypes=kinds, casting="same_kind", order="C", buffersize=block
             )
             chunks.iterrange = start, stop
-            scratch = np.empty((len(arrays), min(block, stop - start)))
             for _ in chunks:
                 length = len(chunks[0])
-                for position in range(len(arrays)):
-                    scratch[position, :length] = chunks[position]
-                self._fill(scratch[:, :length].T, out[start : start + length])
+                self._fill(chunks[:], out[start : start + length])
                 start += length
 
         return self._run(count, job)

@@ -237,12 +237,6 @@ FUNCTIONS: dict[str, Function] = {
         expand=smooth.atanh_tail,
         roundings=8,
     ),
-    "coshroot": Function(
-        lambda v, w: (w.call("coshroot", detail=v.detail + 1),),
-        smooth.cosh_root_ball,
-        expand=smooth.cosh_root,
-        roundings=8,
-    ),
 }
 
 

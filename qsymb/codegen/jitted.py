@@ -16,8 +16,10 @@ def jitted(evaluator: Evaluator) -> Any:
     kind = np.complex128 if evaluator.program.is_complex else np.float64
     shaped = numba.njit((lambda flat: flat.reshape(shape)) if shape else (lambda flat: flat[0]))
 
+    layout = np.array([(8 * position, 0) for position in range(count)], np.int64)
+
     def redo(point: np.ndarray, out: np.ndarray) -> None:
-        evaluator.redo(point[None], out[None], np.zeros(1, int))
+        evaluator.redo(point[:, None], out[None], np.ones(1))
 
     @numba.njit
     def function(*values: float) -> Any:
@@ -28,7 +30,7 @@ def jitted(evaluator: Evaluator) -> Any:
         for value in numba.literal_unroll(values):
             point[position] = value
             position += 1
-        if kernel(point.ctypes, 0, 1, 1, out.ctypes, flags.ctypes):
+        if kernel(point.ctypes.data, layout.ctypes, 1, out.ctypes, flags.ctypes):
             with numba.objmode():
                 redo(point, out)
         return shaped(out.view(kind))

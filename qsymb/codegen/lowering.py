@@ -32,10 +32,6 @@ def _log_mean(a: Node, b: Node) -> Node:
     return a.call("logmean", b, detail=(0, 0)) if a.index < b.index else _log_mean(b, a)
 
 
-def _sinhc_root(w: Node) -> Node:
-    return 2 * w.call("coshroot", detail=1)
-
-
 def _maximum(*args: Node) -> Node:
     return reduce(lambda a, b: a.call("max", b), args)
 
@@ -65,7 +61,7 @@ REAL_RULES: dict[str, Callable[..., Node]] = {
     "acoth": lambda x: (1 / x).call("atanh"),
     "asech": lambda x: (1 / x).call("acosh"),
     "acsch": lambda x: (1 / x).call("asinh"),
-    "sinc": lambda x: _sinhc_root(-x * x),
+    "sinc": lambda x: x.call("sin") / x,
     "ceiling": lambda x: -(-x).call("floor"),
     "frac": lambda x: x - x.call("floor"),
     "Mod": lambda a, b: a - b * (a / b).call("floor"),
@@ -79,8 +75,6 @@ REAL_RULES: dict[str, Callable[..., Node]] = {
     "polylog": polylog,
     "LogMean": _log_mean,
     "AtanhTail": lambda k, u: u.call("atanhtail", detail=(int(k.detail), 0)),
-    "CoshRoot": lambda w: w.call("coshroot", detail=0),
-    "SinhcRoot": _sinhc_root,
     "StrictLessThan": operator.lt,
     "LessThan": operator.le,
     "StrictGreaterThan": lambda a, b: b < a,

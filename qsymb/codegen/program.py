@@ -9,10 +9,10 @@ from qsymb.codegen.graph import Node
 
 
 @dataclass(frozen=True)
-class Group:
-    """Outputs whose error is measured together, against the sum of their sizes and `floor`'s."""
+class Check:
+    """Values whose error is measured together, against the sum of their sizes and `floor`."""
 
-    positions: Sequence[int]
+    values: Sequence[Node]
     floor: Node | None = None
     tolerance: float = 1e-12
 
@@ -21,12 +21,14 @@ class Group:
 class Program:
     """Outputs in row-major order; a complex entry is two of them, the real part first.
 
-    A program with no `groups` is stable by construction, and its rounding errors are not tracked.
+    A point that fails one of the `checks` is redone with more digits. The outputs in each of the
+    `norms` need only be accurate against the largest of them.
     """
 
     args: tuple[sp.Symbol, ...]
     outputs: Sequence[Node]
     shape: tuple[int, ...]
     is_complex: bool
-    groups: Sequence[Group]
+    checks: Sequence[Check]
+    norms: Sequence[range]
     description: str

@@ -1,10 +1,13 @@
 """What follows from a metric G by differentiating its program."""
 
-from collections.abc import Callable, Sequence
-from itertools import combinations, product
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement, product
 
 from qsymb.codegen.derivatives import jacobian
-from qsymb.codegen.graph import Node
+from qsymb.codegen.graph import Node, ancestry, rewrite
 
 Matrix = list[list[Node]]
 
@@ -27,40 +30,38 @@ class Geometry:
     def _dot(self, a: Sequence[Node], b: Sequence[Node]) -> Node:
         return self.graph.sum(x * y for x, y in zip(a, b, strict=True))
 
-    def _solver(self) -> Callable[[Sequence[Node]], list[Node]]:
-        """Return b ↦ G⁻¹b, by elimination. A positive matrix needs no pivoting for accuracy."""
+    @cached_property
+    def _factors(self) -> tuple[Matrix, list[int]]:
+        """G's LU factors and order of rows. A positive matrix needs no pivoting for accuracy."""
         rows, order = [list(row) for row in self.g], list(self.axis)
         for k in self.axis:
-            pivot = next((i for i in self.axis[k:] if rows[i][k] is not self.graph.zero), k)
-            rows[k], rows[pivot], order[k], order[pivot] = (
-                rows[pivot],
-                rows[k],
-                order[pivot],
-                order[k],
-            )
+            n = next((i for i in self.axis[k:] if rows[i][k] is not self.graph.zero), k)
+            rows[k], rows[n], order[k], order[n] = rows[n], rows[k], order[n], order[k]
             for i in self.axis[k + 1 :]:
-                upper = self.axis[k + 1 :]
-                rows[i][k + 1 :] = [
-                    rows[i][j] - rows[i][k] * rows[k][j] * (1 / rows[k][k]) for j in upper
-                ]
-                rows[i][k] = rows[i][k] * (1 / rows[k][k])
+                for j in self.axis[k + 1 :]:
+                    rows[i][j] -= rows[i][k] * rows[k][j] * (1 / rows[k][k])
+                rows[i][k] *= 1 / rows[k][k]
+        return rows, order
 
-        def solve(right: Sequence[Node]) -> list[Node]:
-            x = [right[i] for i in order]
-            for i in self.axis:
-                x[i] = x[i] - self._dot(rows[i][:i], x[:i])
-            for i in reversed(self.axis):
-                x[i] = (x[i] - self._dot(rows[i][i + 1 :], x[i + 1 :])) * (1 / rows[i][i])
-            return x
+    def pivots(self) -> list[Node]:
+        return [self._factors[0][k][k] for k in self.axis]
 
-        return solve
+    def _solve(self, right: Sequence[Node]) -> list[Node]:
+        rows, order = self._factors
+        x = [right[i] for i in order]
+        for i in self.axis:
+            x[i] -= self._dot(rows[i][:i], x[:i])
+        for i in reversed(self.axis):
+            x[i] = (x[i] - self._dot(rows[i][i + 1 :], x[i + 1 :])) * (1 / rows[i][i])
+        return x
 
+    @cached_property
     def _slopes(self) -> list[Matrix]:
         return [self._square(row) for row in jacobian(self.flat, self.coordinates)]
 
     def _first_kind(self) -> dict[tuple[int, int], list[Node]]:
         """Return Γ_{l,ij} = (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2 as a list over l, for each (i, j)."""
-        dg = self._slopes()
+        dg = self._slopes
 
         def symbol(k: int, i: int, j: int) -> Node:
             # Two of the three terms are the same node when k is i or j; let those cancel first.
@@ -72,33 +73,40 @@ class Geometry:
 
     def rate(self) -> Node:
         """Return ‖∂G‖/‖G‖, the size that Christoffel symbols have unless they cancel."""
-        slopes = dict.fromkeys(node for matrix in self._slopes() for row in matrix for node in row)
+        slopes = dict.fromkeys(node for matrix in self._slopes for row in matrix for node in row)
         return self.graph.sum(map(abs, slopes)) / self.graph.sum(map(abs, self.flat))
 
     def metric(self) -> list[Node]:
         return self.flat
 
     def inverse(self) -> list[Node]:
-        solve, node = self._solver(), self.graph.node
+        solve, node = self._solve, self.graph.node
         columns = [solve([node(int(i == j)) for i in self.axis]) for j in self.axis]
         return [columns[min(i, j)][max(i, j)] for i in self.axis for j in self.axis]
 
     def christoffel(self) -> list[Node]:
-        solve = self._solver()
+        solve = self._solve
         raised = {pair: solve(lowered) for pair, lowered in self._first_kind().items()}
         return [raised[i, j][k] for k, i, j in product(self.axis, repeat=3)]
 
     def acceleration(self, v: Sequence[Node]) -> list[Node]:
         """Return −Γᵏ_ij vⁱ vʲ."""
-        lowered = self._first_kind()
-        pairs = [(i, j) for i, j in lowered if i <= j]
-        weights = [v[i] * v[j] if i == j else 2 * (v[i] * v[j]) for i, j in pairs]
-        force = [self._dot(weights, [lowered[pair][k] for pair in pairs]) for k in self.axis]
-        return [-entry for entry in self._solver()(force)]
+        dg, pairs = self._slopes, list(combinations_with_replacement(self.axis, 2))
+        products = [v[i] * v[j] for i, j in pairs]
+
+        def weight(k: int, i: int, j: int) -> Node:
+            if i == j:
+                return dg[k][i][i] / 2 - dg[i][k][i] if i != k else -dg[k][k][k] / 2
+            i, j = (j, i) if j == k else (i, j)
+            return dg[k][i][j] - dg[i][k][j] - dg[j][k][i]
+
+        return self._solve(
+            [self._dot(products, [weight(k, i, j) for i, j in pairs]) for k in self.axis]
+        )
 
     def curvature(self) -> list[Node]:
         """Return gᵃᶜ gᵇᵈ R_abcd, summed over the independent components alone."""
-        lowered, solve, inverse = self._first_kind(), self._solver(), self._square(self.inverse())
+        lowered, solve, inverse = self._first_kind(), self._solve, self._square(self.inverse())
         raised = {pair: solve(column) for pair, column in lowered.items()}
         second = derivatives(self.flat, self.coordinates, 2)[2]
 
@@ -117,6 +125,28 @@ class Geometry:
                 area = inverse[a][c] * inverse[b][d] - inverse[a][d] * inverse[b][c]
                 terms.append((2 if (a, b) == (c, d) else 4) * (area * riemann))
         return [self.graph.sum(terms)]
+
+
+def economical(values: Sequence[Node]) -> list[Node]:
+    """Return the values with one reciprocal for each shared divisor, and one tail for each u ≥ 0."""
+    nodes = ancestry(values)
+    divisors = Counter(node.args[1] for node in nodes if node.op == "div")
+    highest: dict[Node, int] = {}
+    for node in nodes:
+        if node.op == "atanhtail" and node.args[0] in node.graph.nonnegative:
+            highest[node.args[0]] = max(node.detail[0], highest.get(node.args[0], 0))
+
+    def rule(node: Node, *args: Node) -> Node | None:
+        if node.op == "div" and divisors[node.args[1]] > 1:
+            return args[0] * (1 / args[1])
+        if node.op != "atanhtail" or node.args[0] not in highest:
+            return None
+        tail = args[0].call("atanhtail", detail=(highest[node.args[0]], 0))
+        for k in reversed(range(node.detail[0], highest[node.args[0]])):
+            tail = args[0] * tail + Fraction(1, 2 * k + 1)
+        return tail
+
+    return rewrite(values, rule)
 
 
 def derivatives(values: Sequence[Node], variables: Sequence[Node], order: int) -> list[list[Node]]:

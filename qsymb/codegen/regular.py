@@ -8,11 +8,11 @@ import sympy as sp
 
 from qsymb.codegen.cancelling import without_singularities
 from qsymb.codegen.tails import is_root
-from qsymb.scalars import AtanhTail, CoshRoot, LogMean, SinhcRoot
+from qsymb.scalars import AtanhTail, LogMean
 
 MAX_SUBEXPRESSIONS = 4000
 MAX_DEPTH = 60
-SMOOTH = (AtanhTail, CoshRoot, LogMean, SinhcRoot)
+SMOOTH = (AtanhTail, LogMean)
 SERIES = (AtanhTail, LogMean, sp.atanh, sp.acoth, sp.log, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh)
 
 Parts = tuple[tuple[sp.Symbol, sp.Expr], ...]
@@ -40,8 +40,9 @@ def regularised(entries: tuple[sp.Basic, ...], parts: Parts) -> tuple[sp.Basic, 
     if len(found) > MAX_SUBEXPRESSIONS or max(found.values(), default=0) > MAX_DEPTH:
         return None
     divides = any(is_root(e) or (e.is_Pow and e.exp.is_negative) for e in found)
+    is_candidate = divides and any(isinstance(e, SERIES) for e in found)
     is_program = bool(parts) and any(isinstance(e, sp.Piecewise) for e in found)
-    if is_program or not divides or not any(isinstance(e, SERIES) for e in found):
+    if is_program or not (is_candidate or any(isinstance(e, sp.sinc) for e in found)):
         return None
     full: dict[sp.Symbol, sp.Expr] = {}
     for name, definition in parts:

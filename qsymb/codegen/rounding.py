@@ -1,14 +1,14 @@
 """A running bound on rounding errors, built as more nodes of the same graph."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from math import ceil, hypot
 
 from qsymb.codegen.derivatives import partials
 from qsymb.codegen.functions import FUNCTIONS
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
-from qsymb.codegen.program import Program
+from qsymb.codegen.program import Check
 
 UNIT = 2.0**-53
 SAFE_DECADES = 290
@@ -119,20 +119,20 @@ def _underflows(nodes: list[Node]) -> Node:
     return reduce(operator.or_, tests, nodes[0].graph.false)
 
 
-def doubt(program: Program) -> Node:
-    """Return the condition under which floating point may miss a group's tolerance."""
-    nodes = ancestry(program.outputs)
+def doubt(checks: Sequence[Check]) -> Node:
+    """Return the condition under which floating point may miss a check's tolerance."""
+    nodes = ancestry(value for check in checks for value in check.values)
     graph = nodes[0].graph
     bounds = _Bounds(nodes)
     untrusted, outside = _reaching(nodes, bounds.untrusted), _reaching(nodes, bounds.outside)
     underflows = _underflows(nodes)
     result = graph.false
-    for group in program.groups:
-        values = list(dict.fromkeys(program.outputs[position] for position in group.positions))
+    for check in checks:
+        values = list(dict.fromkeys(check.values))
         if any(value.varies for value in values):
             size = graph.sum(map(abs, values))
             error = graph.sum(bounds.absolute[value] for value in values)
-            allowed = size if group.floor is None else size + group.floor
-            accurate = (error * (UNIT / group.tolerance) <= allowed) & (size < graph.infinity)
+            allowed = size if check.floor is None else size + check.floor
+            accurate = (error * (UNIT / check.tolerance) <= allowed) & (size < graph.infinity)
             result |= (~accurate | untrusted(values) | underflows) & ~outside(values)
     return result

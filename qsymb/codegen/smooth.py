@@ -17,7 +17,7 @@ from qsymb.codegen.graph import Node, Operand
 NEGLIGIBLE = 2.0**-56
 
 
-def _polynomial(coefficients: Sequence[Operand], x: Node) -> Node:
+def polynomial(coefficients: Sequence[Operand], x: Node) -> Node:
     """Return Σ c_n xⁿ. A long one is split into even and odd powers, which run side by side."""
     if len(coefficients) > 8:
         return _horner(coefficients[::2], x * x) + x * _horner(coefficients[1::2], x * x)
@@ -31,7 +31,7 @@ def _horner(coefficients: Sequence[Operand], x: Node) -> Node:
     return total
 
 
-def _economised(term: Callable[[int], Fraction], radius: float) -> list[float]:
+def economised(term: Callable[[int], Fraction], radius: float) -> list[float]:
     """Return a short polynomial that is Σ term(n) xⁿ to rounding error on |x| ≤ radius."""
     series = np.array([float(term(n)) for n in range(100)])
     powers = radius ** np.arange(len(series))
@@ -59,7 +59,7 @@ def _weight(i: int, j: int) -> tuple[int, ...]:
 @lru_cache(maxsize=64)
 def _weight_series(weight: tuple[int, ...], radius: int) -> list[float]:
     """Return ∫₀¹ P(s) e^(sl) ds as a polynomial in l."""
-    return _economised(
+    return economised(
         lambda n: (
             sum(Fraction(c, (n + k + 1) * factorial(n)) for k, c in enumerate(weight)) + Fraction(0)
         ),
@@ -99,7 +99,7 @@ def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
     step = 1 / log
     far = (a * _horner(at_one, -step) - b * _horner(at_zero, -step)) * step
     radius = 1 if i + j == 1 else 2 if i + j <= 3 else 4
-    near = b * _polynomial(_weight_series(weight, radius), log)
+    near = b * polynomial(_weight_series(weight, radius), log)
     value = (abs(log) < radius).select(near, far)
     for _ in range(i):
         value = value * (1 / a)
@@ -131,7 +131,7 @@ def atanh_tail_partials(value: Node, u: Node) -> tuple[Node]:
 
 @lru_cache(maxsize=64)
 def _tail_series(k: int, m: int, radius: float) -> list[float]:
-    return _economised(lambda n: Fraction(perm(n + m, m), 2 * (n + m + k) + 1), radius)
+    return economised(lambda n: Fraction(perm(n + m, m), 2 * (n + m + k) + 1), radius)
 
 
 def atanh_tail(order: tuple[int, int], u: Node) -> Node:
@@ -154,7 +154,7 @@ def atanh_tail(order: tuple[int, int], u: Node) -> Node:
     if m:
         far = gap.equals(0).select(u.graph.infinity, far)
     radius = 0.25 if k + m <= 2 else 0.5
-    return (abs(u) < radius).select(_polynomial(_tail_series(k, m, radius), u), far)
+    return (abs(u) < radius).select(polynomial(_tail_series(k, m, radius), u), far)
 
 
 def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
@@ -169,29 +169,6 @@ def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
     for n in range(m):
         value = (factorial(n) / (1 - u) ** (n + 1) - (2 * (k + n) + 1) * value) / (2 * u)
     return value
-
-
-@lru_cache(maxsize=64)
-def _cosh_series(m: int, radius: float) -> list[float]:
-    terms = [Fraction(perm(n + m, m), factorial(2 * (n + m))) for n in range(40)]
-    return [float(c) for n, c in enumerate(terms) if c * radius**n > NEGLIGIBLE * terms[0] / 16]
-
-
-def cosh_root(m: int, w: Node) -> Node:
-    """Return the m-th derivative of cosh √w, for w of either sign."""
-    root = abs(w).call("sqrt")
-    even, odd = root.call("cosh"), root.call("sinh")
-    if w not in w.graph.nonnegative:
-        even, odd = (w < 0).select(root.call("cos"), even), (w < 0).select(root.call("sin"), odd)
-    far = [even, odd / (2 * root)]
-    for n in range(m - 1):
-        far.append((far[n] - (4 * n + 2) * far[n + 1]) * (0.25 * (1 / w)))
-    radius = max(2, m * m)
-    return (abs(w) < radius).select(_polynomial(_cosh_series(m, radius), w), far[m])
-
-
-def cosh_root_ball(m: int, w: arb) -> arb:
-    return (w / 4).hypgeom_0f1(m + 0.5) * factorial(m) / factorial(2 * m)
 
 
 def dilog(_: None, x: Node) -> Node:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import sympy as sp
 from qsymb.codegen.complexes import Complex
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
 from qsymb.codegen.lowering import Lowering
-from qsymb.codegen.program import Group, Program
-from qsymb.codegen.quantities import Geometry, derivatives
+from qsymb.codegen.program import Check, Program
+from qsymb.codegen.quantities import Geometry, derivatives, economical
 from qsymb.codegen.regular import SMOOTH, depths, regularised
 from qsymb.codegen.zeros import can_vanish, suspects
 from qsymb.core import InvalidInput, as_expr, as_symbols
@@ -25,6 +26,8 @@ QUANTITIES = {
     "acceleration": (1, "the geodesic acceleration, -Gamma[k, i, j] v[i] v[j]"),
     "curvature": (0, "the scalar curvature"),
 }
+# The bound on a derivative's error is a long sum, and far above the error itself.
+SLOPE_TOLERANCE = 1e-11
 
 
 def choose(name: str, value: Any, choices: Any) -> None:
@@ -117,8 +120,10 @@ class ArrayTask:
 
     def program(self, cancel: bool = True) -> Program:
         outputs, step = _real_parts(self.expressions.lower(self.args, cancel)[1])
-        groups = [Group(range(n, n + step)) for n in range(0, len(outputs), step)]
-        return Program(self.args, outputs, self.expressions.shape, step == 2, groups, "the value")
+        norms = [range(n, n + step) for n in range(0, len(outputs), step)]
+        checks = [Check(outputs[norm.start : norm.stop]) for norm in norms]
+        shape = self.expressions.shape
+        return Program(self.args, outputs, shape, step == 2, checks, norms, "the value")
 
 
 @dataclass(frozen=True)
@@ -140,45 +145,56 @@ class MetricTask:
 
     def program(self, cancel: bool = True) -> Program:
         lowering, entries = self.expressions.lower(self.args, cancel)
-        if any(isinstance(entry, Complex) for entry in entries):
-            entries = [Complex.lift(entry).real for entry in entries]
-        size, graph = self.expressions.shape[0], lowering.graph
+        entries = economical([Complex.lift(entry).real for entry in entries])
+        size = self.expressions.shape[0]
         geometry = Geometry(entries, lowering.arguments[:size])
         velocities = lowering.arguments[size : 2 * size]
         if self.quantity == "acceleration":
             outputs = geometry.acceleration(velocities)
         else:
             outputs = getattr(geometry, self.quantity)()
-        group = Group(range(len(outputs)))
-        if self.quantity == "acceleration":
-            group = Group(group.positions, geometry.rate() * graph.sum(v * v for v in velocities))
-        elif self.quantity == "curvature":
-            # A flat metric's curvature is all cancellation, so it is measured against 1/‖G‖.
-            group = Group([0], 1 / graph.sum(map(abs, entries)), 1e-11)
+        is_stable = self.expressions.is_stable(entries)
+        checks = [] if is_stable else self._checks(geometry, outputs, velocities)
         rank, description = QUANTITIES[self.quantity]
-        groups = [] if self.expressions.is_stable(entries) else [group]
-        return Program(self.args, outputs, (size,) * rank, False, groups, description)
+        norms = [range(len(outputs))]
+        return Program(self.args, outputs, (size,) * rank, False, checks, norms, description)
+
+    def _checks(self, geometry: Geometry, outputs: list[Node], v: list[Node]) -> list[Check]:
+        total = geometry.graph.sum
+        if self.quantity == "curvature":
+            # A flat metric's curvature is all cancellation, so it is measured against 1/‖G‖.
+            return [Check(outputs, 1 / total(map(abs, geometry.flat)), 1e-11)]
+        if self.quantity != "acceleration":
+            return [Check(outputs)]
+        if any(suspects(geometry.flat)):
+            return [Check(outputs, geometry.rate() * total(x * x for x in v), SLOPE_TOLERANCE)]
+        # With no small denominator, differentiating adds no cancellation to that in G itself.
+        pivots = [Check([pivot], None, SLOPE_TOLERANCE) for pivot in geometry.pivots()[1:]]
+        return [Check(geometry.flat), *pivots]
 
 
 def jet_program(
-    args: tuple[sp.Symbol, ...], expressions: Expressions, order: int, n_variables: int
+    args: tuple[sp.Symbol, ...],
+    expressions: Expressions,
+    n_variables: int,
+    tolerances: Sequence[float],
 ) -> Program:
-    """Return the values and their derivatives up to `order`, one order after another.
+    """Return the values and their derivatives, one order after another and one for each tolerance.
 
     Each order is accurate in norm, against its own size and that of the values.
     """
     lowering, values = expressions.lower(args)
     values, step = _real_parts(values)
-    levels = derivatives(values, lowering.arguments[:n_variables], order)
-    outputs: list[Node] = []
-    groups = []
-    for level in levels:
-        floor = lowering.graph.sum(map(abs, dict.fromkeys(values))) if outputs else None
-        groups.append(Group(range(len(outputs), len(outputs) + len(level)), floor))
-        outputs += level
-    if expressions.is_stable(values):
-        groups = []
-    return Program(args, outputs, (len(outputs) // step,), step == 2, groups, "the jets")
+    values = economical(values)
+    levels = derivatives(values, lowering.arguments[:n_variables], len(tolerances) - 1)
+    checks = [] if expressions.is_stable(values) else [Check(values)]
+    if checks and any(suspects(values)):
+        floor = lowering.graph.sum(map(abs, dict.fromkeys(values)))
+        checks += [Check(*pair) for pair in zip(levels[1:], repeat(floor), tolerances[1:])]
+    ends = list(accumulate(map(len, levels), initial=0))
+    norms = list(starmap(range, pairwise(ends)))
+    outputs = [node for level in levels for node in level]
+    return Program(args, outputs, (len(outputs) // step,), step == 2, checks, norms, "the jets")
 
 
 def count_operations(outputs: Sequence[Node]) -> int:
