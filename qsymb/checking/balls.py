@@ -264,7 +264,8 @@ def _margins(expr: sp.Expr) -> list[sp.Expr]:
 class Program:
     """Evaluates several expressions at a point, each shared part once, at the current precision.
 
-    `is_rigorous` says whether the last values were proven; a quadrature may have been estimated.
+    `is_rigorous` says whether the last values were proven. An integral is only estimated if its
+    integrand is singular, or if `estimates` is set to get more digits than could be proven.
     """
 
     def __init__(self, outputs: Iterable[Any], clock: Clock | None = None) -> None:
@@ -273,7 +274,7 @@ class Program:
         self.initial: list[Any] = []
         self.inputs: list[tuple[int, sp.Symbol]] = []
         self.steps: list[tuple[int, Callable[..., Any], list[int]]] = []
-        self.is_rigorous, self.has_integrals = True, False
+        self.is_rigorous, self.has_integrals, self.estimates = True, False, False
         self.outputs = [self._slot(output) for output in outputs]
 
     def _slot(self, expr: Any) -> int:
@@ -345,7 +346,8 @@ class Program:
             with precision(QUADRATURE_BITS):
                 limits = [e if e.is_infinite else v for e, v in zip(ends, (lower, upper), strict=True)]
                 result = UNDEFINED
-                if not any(end.is_infinite for end in ends) and not integrand.has_integrals:
+                is_plain = not (any(end.is_infinite for end in ends) or integrand.has_integrals)
+                if is_plain and not self.estimates:
                     result = self._proven_integral(at, lower, upper)
                 if result.is_finite():
                     return result
@@ -366,7 +368,7 @@ class Program:
             return UNDEFINED
         result = acb.integral(guarded, lower, upper, eval_limit=3000)
         self.clock.check()
-        return result if result.rad() < 1e-20 * (1 + abs(result.mid())) else UNDEFINED
+        return result if result.rad() < 1e-6 * (1 + abs(result.mid())) else UNDEFINED
 
     def __call__(self, point: Point) -> list[Any]:
         self.clock.check()

@@ -85,6 +85,8 @@ class Context:
                 self.conditions += [order(twin, 0) for name, order in signs if getattr(symbol, f"is_{name}")][:1]
             else:
                 self.given[symbol] = None
+        if any(expr.has(sp.gamma) for expr in _expressions(value)) and "gamma" not in {key(name_of(i)).lower() for i in self.given}:
+            self.given[sp.gamma] = None
         calls = _functions(value)
         for call in sorted(calls, key=sp.default_sort_key):
             is_plain = all(a.is_Symbol for a in call.args) and [c.func for c in calls].count(call.func) == 1
@@ -341,7 +343,7 @@ def _applied(key_of_solution: Any, calls: set[Any]) -> Any:
         raise InvalidInput(f"solution gives {key_of_solution}, but the equations' functions are: {known}.")
     if isinstance(key_of_solution, AppliedUndef):
         return same[0].func(*key_of_solution.args)
-    plain = {call for call in same if all(argument.is_Symbol for argument in call.args)}
+    plain = {call for call in same if all(type(argument) is sp.Symbol for argument in call.args)}
     if len(plain) != 1:
         raise InvalidInput(f"The variable of {name} is not clear. Write the key as {name}(t).")
     return plain.pop()

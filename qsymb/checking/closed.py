@@ -115,9 +115,9 @@ def _termwise(expr: sp.Expr, x: sp.Symbol, rule: Callable[..., Any]) -> sp.Expr 
     return sp.Add(*[c * value for (c, _, _), value in zip(terms, values, strict=True)])
 
 
-def _unless_whole_zero(value: sp.Expr, rate: sp.Expr, at_zero: sp.Expr) -> sp.Expr:
+def _unless_whole_zero(value: sp.Expr, rate: sp.Expr, at_zero: sp.Expr, *counts: Any) -> sp.Expr:
     """A real rate that vanishes is covered by continuity; an integer one needs its own case."""
-    if any(symbol.is_integer for symbol in rate.free_symbols):
+    if any(s.is_integer or any(count.has(s) for count in counts) for s in rate.free_symbols):
         return sp.Piecewise((at_zero, sp.Eq(rate, 0)), (value, True))
     return value
 
@@ -240,6 +240,11 @@ def _sum(body: sp.Expr, n: sp.Symbol, lower: Any, upper: Any) -> sp.Expr | None:
         is_poisson = 1 / sp.factorial(n) in others and (lower, upper) == (0, sp.oo)
         if is_poisson:
             others.remove(1 / sp.factorial(n))
+        if len(others) == 1 and upper == sp.oo and not m and not is_poisson:
+            base, power = others[0].as_base_exp()
+            if power.is_Integer and power < -1 and (line := _coefficients(base, n, 1)):
+                start = lower + line[0] / line[1]
+                return Provided(line[1] ** power * sp.zeta(-power, start), start)
         scale = ratio = sp.S.One
         for base, power in (factor.as_base_exp() for factor in others):
             line = None if base.has(n) else _coefficients(power, n, 1)
@@ -255,7 +260,7 @@ def _sum(body: sp.Expr, n: sp.Symbol, lower: Any, upper: Any) -> sp.Expr | None:
             value = z * value.diff(z)
         value = value.subs(z, ratio)
         if plain is not None:
-            return scale * _unless_whole_zero(value, ratio - 1, plain)
+            return scale * _unless_whole_zero(value, ratio - 1, plain, lower, upper)
         return scale * (value if is_poisson else Provided(value, 1 - sp.Abs(ratio, evaluate=False) ** 2))
 
     closed = _termwise(body, n, term)

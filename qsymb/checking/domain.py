@@ -138,5 +138,9 @@ class Domain:
         values = {symbol: sp.Rational(int(value.p), int(value.q)) for symbol, value in point.items()}
         return {symbol: self.reduced(symbol).xreplace(values) for symbol in self.named}
 
+    def fixes_sign(self, expr: sp.Expr) -> bool:
+        """Say whether an expression provably keeps one sign throughout each region."""
+        return all(prover.fixes_sign(expr) for prover in self.provers)
+
     def proves(self, left: sp.Expr, right: sp.Expr) -> bool:
         return all(prover.proves(left, right) for prover in self.provers)

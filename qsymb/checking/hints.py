@@ -8,7 +8,7 @@ import sympy as sp
 from flint import acb, acb_mat
 
 from qsymb.checking import balls
-from qsymb.checking.balls import Program
+from qsymb.checking.balls import Point, Program
 from qsymb.checking.sampling import Sampler, rounded
 from qsymb.checking.testing import shown
 
@@ -39,14 +39,15 @@ def _slips(claims: Any, truths: Any, are_matrices: bool) -> Iterator[str]:
         factor = _named(ratio)
         if factor == -1:
             yield "The sign is wrong."
-        elif abs(ratio - 1) < 1e-3:
+        elif abs(ratio - 1) < 2e-3:
             yield f"It is off by a relative {shown(ratio - 1, 3)}; a decimal counts as exact."
         elif varies or not factor.has(sp.Float):
-            yield f"It is too large by the constant factor {factor}."
+            yield f"It is off by the constant factor {factor}."
     shift = (claims - truths)[pivot]
     if varies and _are_equal(claims - truths, np.full(truths.shape, shift)):
         yield f"It is off by the added constant {_named(shift)}."
-    conjugates = np.vectorize(acb.conjugate, otypes=[object])(truths)
+    if _are_equal(claims, np.vectorize(acb.conjugate, otypes=[object])(truths)):
+        yield "It is the complex conjugate."
     size = truths.shape[1]
     if are_matrices and size == truths.shape[2]:
         if size > 1 and _are_equal(claims, truths.swapaxes(1, 2)):
@@ -55,16 +56,14 @@ def _slips(claims: Any, truths: Any, are_matrices: bool) -> Iterator[str]:
         identity = [acb(int(i == j)) for i, j in np.ndindex(size, size)]
         if all(_are_equal(product.entries(), identity) for product in products):
             yield "It is the inverse."
-    if _are_equal(claims, conjugates):
-        yield "It is the complex conjugate."
 
 
-def slip(pairs: list[tuple[Any, Any]], shape: tuple[int, int] | None, sampler: Sampler) -> str | None:
+def slip(pairs: list[tuple[Any, Any]], shape: tuple[int, int] | None, sampler: Sampler, failing: Point) -> str | None:
     """Say how the first of each pair relates to the second; `shape` arranges them as a matrix."""
     try:
         program = Program([side for pair in pairs for side in pair], sampler.domain.clock)
         with balls.precision(400):
-            rows = [[acb(value) for value in program(point)] for point in sampler.simple[:5]]
+            rows = [[acb(value) for value in program(point)] for point in [failing, *sampler.simple]]
             rows = [row for row in rows if all(value.is_finite() and abs(value) < 1e300 for value in row)]
             if len(rows) < min(3, len(sampler.simple)):
                 return None

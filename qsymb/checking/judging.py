@@ -90,7 +90,7 @@ def exact(value: Any, name: str) -> Any:
 def _examples(function: Any, count: int, turn: int) -> sp.Lambda:
     """Return one of several unrelated functions that can stand for an arbitrary one."""
     variables = sp.symbols(f"x:{count}") if count > 1 else (sp.Symbol("x"),)
-    mixed = sum(sp.Rational(1, k + 1) * x * variables[k - 1] ** (k > 0) for k, x in enumerate(variables))
+    mixed = sum(sp.Rational(1, k + 1) * x * variables[k - 1] ** min(k, 1) for k, x in enumerate(variables))
     weight = 3 + function
     forms = [(1 + mixed**2 + mixed**3) / weight, sp.exp(mixed / weight) / 2, -sp.sin(mixed + weight) / 2]
     return sp.Lambda(variables, forms[turn])
@@ -157,7 +157,7 @@ class Judge:
                     for comparison, example in tests[pair]:
                         found, agrees = comparison.survey() if is_thorough else (comparison.probe(), False)
                         if found is not None and example is not None:
-                            hints = [example or slip(pairs, shape, self.sampler), *step.notes]
+                            hints = [example or slip(pairs, shape, self.sampler, found.point), *step.notes]
                             return self._refuted(comparison, found, step, label, hints)
                     if is_thorough:
                         outcomes[pair] = "agrees" if agrees and tests[pair][0][1] == "" else "undecided"

@@ -20,6 +20,7 @@ from qsymb.scalars.field import coefficients_in
 from qsymb.scalars.radicals import Root
 
 MAX_SPLITS = 6
+_UNDEFINED = (ZeroDivisionError, InvalidInput, TooLarge)
 Inequality = tuple[sp.Expr, bool]  # an expression that is at least 0, and whether it is more
 
 
@@ -45,13 +46,19 @@ class Prover:
                 rewriter.done = {}
         except NoProof:
             pass
-        except (ZeroDivisionError, InvalidInput, TooLarge):
+        except _UNDEFINED:
             return False
         doubts, rewriter.doubts, rewriter.done = rewriter.doubts, [], {}
         for doubt, may_jump in doubts if self.depth < MAX_SPLITS else ():
             if not any(isinstance(symbol, sp.Dummy) and self._is_unknown(symbol) for symbol in doubt.free_symbols):
                 return self._by_cases(left, right, doubt.expr, may_jump)
         return False
+
+    def fixes_sign(self, expr: sp.Expr) -> bool:
+        try:
+            return self.rewriter.signs.of(self.rewriter(expr)) != 0
+        except (NoProof, *_UNDEFINED):
+            return False
 
     def _is_unknown(self, symbol: sp.Symbol) -> bool:
         return any(symbol in value.free_symbols for value in self.rewriter.unknowns.values())

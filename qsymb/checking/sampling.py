@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -113,17 +113,46 @@ class Sampler:
         if not self.domain.symbols:
             return
         last = self.simple[0]
-        for turn in range(4000):
-            point = self._candidate(turn)
-            if not self.domain.contains(point):
-                if turn % 4:
-                    continue
+        for turn in range(1000):
+            candidates = (self._candidate(4 * turn + turn + k) for k in range(4))
+            point = next(filter(self.domain.contains, candidates), None)
+            if point is None:
                 # A thin domain is explored by walking along lines inside it.
                 symbol = self.random.choice(self.domain.symbols)
                 line = list(self.along(last, symbol, [], near=False))
                 point = self.random.choice(line or [last])
             last = point
             yield point
+
+    def corners(self) -> Iterator[Point]:
+        """Yield points near the edges in every symbol at once."""
+        for box in self.boxes:
+            ends = []
+            for symbol, (lower, upper) in box.items():
+                hair = 0 if symbol in self.domain.whole else fmpq(1, 10**9)
+                width = 1 if lower is None or upper is None else min(upper - lower, 1)
+                far = fmpq(40 if symbol in self.domain.whole else 1001)
+                low = -far - abs(upper or 0) if lower is None else lower + hair * width
+                high = far + abs(lower or 0) if upper is None else upper - hair * width
+                ends.append((low, high))
+            choices = product(*ends) if len(ends) < 6 else ([self.random.choice(e) for e in ends] for _ in range(32))
+            yield from filter(self.domain.contains, (dict(zip(box, c, strict=True)) for c in choices))
+
+    def beyond(self, bend: sp.Expr, points: list[Point]) -> Iterator[Point]:
+        """If `bend` has one sign at all these points, seek the island where it has the other."""
+        program = Program([bend], self.domain.clock)
+        values = [] if program.has_integrals else [(program(point)[0], point) for point in points]
+        signs = {balls.sign_of(value) for value, _ in values} - {None, 0}
+        if len(signs) != 1 or self.domain.fixes_sign(bend):
+            return
+        opposite = -signs.pop() * bend
+        values = [(abs(complex(acb(value))), point) for value, point in values if balls.sign_of(value)]
+        start = min(values, key=lambda pair: pair[0])[1]
+        for prover in self.domain.provers:
+            point = self._deepest(start, [opposite, *(expr for expr, _ in prover.inequalities)], 400)
+            point = {s: fmpq(v.round()) if s in self.domain.whole else v for s, v in point.items()}
+            if self.domain.contains(point):
+                yield point
 
     def along(self, point: Point, symbol: Any, others: Any, near: bool = True) -> Iterator[Point]:
         """Vary one symbol: between the zeros of the borders and of `others`, at and beside them."""
@@ -175,15 +204,16 @@ class Sampler:
     def _first(self) -> Point:
         """Search for a point of a domain that holds no simple one."""
         domain = self.domain
-        for turn in range(300 if domain.symbols else 0):
+        for turn in range(100 if domain.symbols else 0):
             point = self._candidate(turn)
             if domain.contains(point):
                 return point
-            for symbol in domain.symbols if turn < 20 else ():
+            for symbol in domain.symbols if turn < 8 else ():
                 for found in self.along(point, symbol, []):
                     return found
         for turn in range(2 * len(self.boxes) if domain.symbols else 0):
-            point = self._deepest(self._candidate(turn), domain.provers[turn % len(self.boxes)])
+            region = domain.provers[turn % len(self.boxes)].inequalities
+            point = self._deepest(self._candidate(turn), [expr for expr, _ in region], 1500)
             for denominator in (1, 10, 10**3, 10**6, 10**15):
                 near = {symbol: rounded(value, denominator) for symbol, value in point.items()}
                 if domain.contains(near):
@@ -193,8 +223,9 @@ class Sampler:
             "is empty, or too thin to sample. Give each symbol's range."
         )
 
-    def _deepest(self, start: Point, prover: Any) -> Point:
-        margins = Program([expr for expr, _ in prover.inequalities], self.domain.clock)
+    def _deepest(self, start: Point, exprs: list[sp.Expr], effort: int) -> Point:
+        """Make the least of these expressions as large as a simplex search can."""
+        margins = Program(exprs, self.domain.clock)
 
         def at(x: np.ndarray) -> Point:
             exact = (fmpq(*float(value).as_integer_ratio()) for value in np.clip(x, -1e30, 1e30))
@@ -207,7 +238,7 @@ class Sampler:
 
         x = np.array([float(value) for value in start.values()])
         simplex = np.vstack([x, x + np.eye(len(x))])
-        options = {"xatol": 1e-13, "fatol": 1e-30, "maxfev": 1500, "initial_simplex": simplex}
+        options = {"xatol": 1e-13, "fatol": 1e-30, "maxfev": effort, "initial_simplex": simplex}
         return at(scipy.optimize.minimize(violation, x, method="Nelder-Mead", options=options).x)
 
 

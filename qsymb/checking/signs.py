@@ -220,6 +220,10 @@ class Signs:
         if len(x.num) == 1 and isinstance(x.atoms[0], Logarithm):
             excess = x.atoms[0].arguments[0] - 1
             return self.is_strict(excess) or self.is_strict(-excess)
+        if len(x.atoms) == 1 and isinstance(x.atoms[0], Exponential):
+            exponent = x.atoms[0].arguments[0]
+            if (x / (Scalar.of(x.atoms[0]) - 1)).rational is not None:
+                return self.is_strict(exponent) or self.is_strict(-exponent)
         x = x * self.of_factor(x)
         for fact, is_strict in self.facts:
             own, fact = common([x, fact])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import sympy as sp
@@ -74,11 +74,14 @@ class Comparison:
 
     def at(self, point: Point, bits: int = 0) -> Separation | None:
         """Compare at one point, raising the precision until the answer is clear."""
-        first = bits or self.bits
-        for bits in (first,) if self.program.has_integrals else (first, 4 * first, 16 * first)[: 1 if bits else 3]:
+        ladder = [bits] if bits else [self.bits, 4 * self.bits, 16 * self.bits]
+        for bits in ladder[: 2 if self.program.has_integrals else 3]:
+            self.program.estimates = bits > self.bits
             with balls.precision(bits):
                 left, right, difference = self.program(point)
                 if not (balls.is_defined(left) and balls.is_defined(right)):
+                    if self.program.has_integrals:
+                        break
                     continue
                 self.defined += 1
                 gaps = [acb(left - right), acb(difference)]
@@ -130,8 +133,14 @@ class Comparison:
         if self.program.has_integrals:
             return
         others = sorted(bends(self.left) | bends(self.right), key=sp.default_sort_key)
-        starts = self.sampler.simple[:2] + scattered[:6] if self.domain.symbols[1:] else scattered[:1]
-        for start in starts:
+        corners = list(self.sampler.corners())
+        starts = self.sampler.simple[:1]
+        if len(self.domain.symbols) > 1:
+            starts += scattered[:3] + corners[:8]
+        yield from corners
+        islands = (p for bend in others for p in self.sampler.beyond(bend, scattered[:40] + corners))
+        for start in chain(starts, islands):
+            yield start
             for symbol in self.domain.symbols:
                 yield from self.sampler.along(start, symbol, others)
 

@@ -220,6 +220,6 @@ class Calculus:
             if any(value.is_Symbol for value in self.scope.bound.values()) and self.scope.indices:
                 raise NeedsIndex
             self.source.fail(start_of(sign), "A sum over subscripted names needs numbers as limits.")
-        check_size("A sum", min(upper - lower, 1e18), MAX_TERMS, "terms", "Shorten it.")
+        check_size("A sum", float(min(upper - lower, 1e18)), MAX_TERMS, "terms", "Shorten it.")
         terms = [term(sp.Integer(k)) for k in range(lower, upper + 1)]
         return values.add(terms) if is_sum else values.multiply(terms)

@@ -145,12 +145,19 @@ class Names:
         if match := re.fullmatch(r"(id|I)(?:_(\d+))?", name):
             size = int(match[2]) if match[2] else 2 if is_factor else None
             has_context = algebra is not None or scope.size is not None
-            if match[1] == "id" or is_factor or (has_context and (size or self.reader.latex)):
+            is_only_matrix = algebra is None and not re.search(r"\[|eye|diag", self.source.text)
+            is_meant = size or self.reader.latex or is_only_matrix
+            if match[1] == "id" or is_factor or (has_context and is_meant):
                 return None if self.reader.in_entry and match[1] == "I" else scope.identity(size)
             is_term = all(other is None or is_token(other, "SIGN") for other in neighbours)
             if algebra is not None and is_term and len(row.items) > 1:
                 where = start_of(row.peek(-1))
                 self.source.hesitate(where, "the identity", "the imaginary unit", "Write 1 or i.")
+        if name in ("Delta", "delta") and not scripts and rows.is_name(row.peek()):
+            remedy = f"Give {name} in `symbols`, or rename the increment."
+            self.source.hesitate(start_of(row.peek(-1)), "an increment", "a product", remedy)
+        if name.startswith("id_"):
+            raise values.InvalidInput("The size of this identity is not known. Write id_2.")
         if name == "Q" and isinstance(algebra, algebras.Clifford) and scripts:
             raw = re.sub(r"[\^()]", "", spelling(self.reader.text_of(scripts[0])))
             if re.fullmatch("[01](,[01])+", raw) and raw.count(",") + 1 == len(algebra.generators):

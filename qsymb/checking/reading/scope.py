@@ -41,6 +41,8 @@ class Scope:
             name = name_of(item)
             twins = {name_of(other) for other in symbols} >= {"φ", "ϕ"}
             self.given.setdefault(key(name.replace("φ", "varphi") if twins else name), []).append(item)
+        if sp.gamma in symbols:
+            self.given.setdefault("Gamma", [sp.gamma])
         self.bound: dict[str, Any] = {}
         self.indices: set[str] = set()
         self.spellings: dict[str, str] = {}
@@ -100,7 +102,7 @@ class Scope:
 
     def title(self, name: str) -> str:
         """Return the first spelling that the text used for this name."""
-        return self.spellings.setdefault(key(name), spelling(name))
+        return self.spellings.setdefault(key(name), re.sub(r"_(.*[-+,].*)", r"_{\1}", spelling(name)))
 
     def symbol(self, name: str, position: int) -> Any:
         found = self.find(name, position)

@@ -193,6 +193,9 @@ def apply(function: Any, arguments: list[Any]) -> Any:
                 length = max(_digits(number) for number in term.atoms(sp.Rational) | {sp.S.One})
                 factor = float(min(abs(term.as_coeff_Mul()[0]), 1e18))
                 check_size("A number", factor * length, MAX_DIGITS, "digits", _REMEDY)
+    if function is sp.polylog and arguments[-1].free_symbols:
+        # SymPy would call `simplify` to see whether the argument is 1.
+        return sp.polylog(*arguments, evaluate=False)
     return _moderate(function(*arguments))
 
 
@@ -261,7 +264,7 @@ def derivative(value: Any, variables: list[tuple[Any, Any]]) -> Any:
     for variable, order in variables:
         if not (variable.is_Symbol and is_scalar(order) and order.is_Integer and order > 0):
             raise InvalidInput("A derivative needs a symbol and a positive whole order.")
-        check_size("A derivative", min(order, 1e18), 12, "steps", "Compute it first.")
+        check_size("A derivative", float(min(order, 1e18)), 12, "steps", "Compute it first.")
     if is_scalar(value):
         return sp.Derivative(value, *variables)
     if isinstance(value, tuple):
@@ -278,7 +281,9 @@ def at_point(function: Any, arguments: list[Any], order: Any) -> Any:
     point = scalar(arguments[0])
     variable = point if point.is_Symbol else sp.Dummy()
     result = derivative(scalar(function(variable)), [(variable, sp.S(order))])
-    return result if point.is_Symbol else sp.Subs(result, variable, point)
+    if point.is_Symbol or isinstance(function, sp.FunctionClass):
+        return result.subs(variable, point)
+    return sp.Subs(result, variable, point)
 
 
 def each(value: Any, function: Any) -> Any:

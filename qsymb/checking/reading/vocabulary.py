@@ -72,7 +72,9 @@ def spelling(name: str) -> str:
     ('theta_in', 'theta_1', 'nbar')
     """
     name = _WRAPPER.sub("", name)
-    name = _DECORATED.sub(lambda m: (m[2] or m[3]) + DECORATIONS[m[1]], name)
+    name = re.sub(r"\\bf\s+(\w)", r"\1bold", name)
+    for _ in range(2):
+        name = _DECORATED.sub(lambda m: (m[2] or m[3]) + DECORATIONS[m[1]], name)
     name = re.sub("[₀-₉]+", lambda m: "_" + unicodedata.normalize("NFKC", m[0]), name)
     name = "".join(LETTERS.get(character, character) for character in name)
     return re.sub(r"\\[,;!]|[\\{}\s]", "", name).replace("lamda", "lambda")

@@ -189,11 +189,15 @@ class Reader:
         """Names stand for scalars, so refuse a product whose author plainly means operators."""
         bases = [f.as_coeff_Mul()[1].as_base_exp()[0] for f in factors if values.is_scalar(f)]
         names = [b for b in bases if b.is_Symbol and self.scope.find(b.name, 0) is None]
+        remedy = "Give `algebra` for operators, or the names in `symbols` for scalars."
+        for before, middle, after in zip(bases, bases[1:], bases[2:], strict=False):
+            is_capital = any(b in names and b.name[0].isupper() for b in (before, middle))
+            if before == after != middle and is_capital and not before.is_Rational:
+                self.source.hesitate(position, "an operator between two others", "scalars", remedy)
         names = [n for n in dict.fromkeys(names) if n.name[0].isupper() or self.is_operator_like(n)]
         for a, b in combinations(names[:8], 2):
             self.orders.add((a, b))
             if (b, a) in self.orders or self.is_operator_like(a) or self.is_operator_like(b):
-                remedy = "Give `algebra` for operators, or the names in `symbols` for scalars."
                 self.source.hesitate(position, f"operators {a} and {b}", "scalars", remedy)
 
     def factor(self, row: Row) -> Any:
