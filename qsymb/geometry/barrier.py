@@ -8,8 +8,8 @@ from qsymb.geometry.chart import Chart
 def barrier(chart: Chart, points: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return −Σ log(margin), its gradient, and its Hessian in two parts, the first positive.
 
-    The points (n, p) are in the domain, and `sizes` are the coordinates' scales. The margins are differenced and the logarithm is not,
-    because only they stay smooth at the boundary.
+    The points (n, p) are in the domain, and `sizes` are the coordinates' scales. The margins
+    are differenced and the logarithm is not, because only they stay smooth at the boundary.
     """
     n, p = points.shape
     steps = 1e-5 * sizes

@@ -62,7 +62,7 @@ class Chart:
         return margins if margins.ndim == 2 else margins[:, None]
 
     def inside(self, points: np.ndarray) -> np.ndarray:
-        return (self.margins(points) > 0).all(axis=1)
+        return self.margins(points).min(axis=1, initial=np.inf) > 0
 
     def matrices(self, points: np.ndarray) -> np.ndarray:
         """Return G at each point, and NaN where it is no metric or outside the domain."""

@@ -12,8 +12,8 @@ from sympy.core.function import AppliedUndef
 
 import qsymb
 from qsymb.core import InvalidInput, as_expr, as_symbols
-from qsymb.geometry.tensors import Tensors, dot, invariant_to_sympy, to_sympy
 from qsymb.geometry.sources import assumed_margins
+from qsymb.geometry.tensors import Tensors, dot, invariant_to_sympy, to_sympy
 from qsymb.scalars import to_scalar
 
 

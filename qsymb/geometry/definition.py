@@ -174,7 +174,8 @@ def read_substitution(
 ) -> dict[sp.Symbol, sp.Expr]:
     """Return the arguments of `subs`, in any of SymPy's forms, as exact values of known symbols."""
     try:
-        pairs = dict([args] if len(args) == 2 else args[0] if len(args) == 1 else [()])
+        (given,) = [[args]] if len(args) == 2 else args
+        pairs = dict(given)
     except (TypeError, ValueError):
         raise InvalidInput(f"subs takes a symbol and a value, or a dict, not {args!r}.") from None
     values = {}

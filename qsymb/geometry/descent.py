@@ -231,7 +231,8 @@ class _Descent:
         for point in self.trail[1:-1]:
             if self.here.loss < point.loss < history[-1]:
                 history.append(point.loss)
-        return Fit(self.here.x, self.here.loss, history + [self.here.loss] * (self.steps > 0))
+        history += [self.here.loss] * (self.steps > 0)
+        return Fit(self.here.x, self.here.loss, np.array(history))
 
     def failure(self, cause: str) -> NotConverged:
         return NotConverged(

@@ -119,7 +119,7 @@ def _march(
     if breaks[-1] < time:
         raise NotConverged(
             f"The {kind} leaves the domain, or meets a singularity, at t = {breaks[-1]:.9g} and "
-            f"the point {show(point)}. Ask for a shorter one; this error's .best is the path so far.",
+            f"the point {show(point)}. Ask for a shorter one; .best is the path so far.",
             best=so_far() if len(breaks) > 1 else None,
         )
     path = so_far()

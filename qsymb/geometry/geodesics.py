@@ -10,8 +10,8 @@ from qsymb.geometry.action import DEGREE, NODES, Action, Potential, Problem
 from qsymb.geometry.chart import BOUNDARY_TOLERANCE, EPSILON, Chart, quadratic, show
 from qsymb.geometry.legendre import Spline, basis, piece_rows
 from qsymb.geometry.newton import Solution
-from qsymb.geometry.refinement import piece_bytes, relax, relax_against_boundary
 from qsymb.geometry.path import Path
+from qsymb.geometry.refinement import piece_bytes, relax, relax_against_boundary
 from qsymb.geometry.routes import detours, routes
 
 if TYPE_CHECKING:

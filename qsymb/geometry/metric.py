@@ -252,7 +252,7 @@ class Metric(ClosedForms):
             return solve(*arrays)
         paths = np.empty(arrays[0].shape[:-1], dtype=object)
         indices = list(np.ndindex(paths.shape))
-        paths.flat = run_tasks(lambda i: solve(*(array[i] for array in arrays)), indices, "paths")
+        paths.flat[:] = run_tasks(lambda i: solve(*(a[i] for a in arrays)), indices, "paths")
         return PathBatch(paths)
 
     def lambdify(self, backend: str = "numpy", quantity: str = "metric") -> Any:

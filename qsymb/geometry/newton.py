@@ -34,7 +34,7 @@ class Solution:
 
 
 class _Model:
-    """A positive definite stand-in for the Hessian, factored. It is `exact` if it is the Hessian."""
+    """A factored positive definite matrix: the Hessian if `exact`, or else a stand-in."""
 
     def __init__(self, action: Action, far: bool) -> None:
         cholesky = scipy.linalg.lapack.dpbtrf

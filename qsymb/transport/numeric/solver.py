@@ -43,24 +43,24 @@ class Solution:
     pressed: bool
 
     @property
+    def _leans(self) -> bool:
+        """Whether the path presses on the boundary, under a mean that does not repel it."""
+        return self.pressed and wasserstein_mean(self.action.problem.mean) is arithmetic
+
+    @property
     def goal(self) -> float:
         """The error to aim for."""
         least = self.action.problem.least
-        touches = least <= PURE or (self.pressed and self.action.least < least)
+        touches = least <= PURE or (self._leans and self.action.least < least)
         return BOUNDARY_TOLERANCE if touches else TOLERANCE
 
     @property
     def tolerance(self) -> float:
         """The error to accept. Where the states' own rounding decides, no solver can do better."""
-        action = self.action
-        if self.pressed and wasserstein_mean(action.problem.mean) is arithmetic:
-            return PRESSED_TOLERANCE
-        rounding = 10 * action.rounding / action.scale
-        return (
-            BOUNDARY_TOLERANCE
-            if self.pressed
-            else max(self.goal, min(rounding, BOUNDARY_TOLERANCE))
-        )
+        if self.pressed:
+            return PRESSED_TOLERANCE if self._leans else BOUNDARY_TOLERANCE
+        rounding = 10 * self.action.rounding / self.action.scale
+        return max(self.goal, min(rounding, BOUNDARY_TOLERANCE))
 
 
 def check_fits(problem: Problem) -> None:
