@@ -11,7 +11,9 @@ import numpy as np
 import sympy as sp
 
 from qsymb.core import InvalidInput, as_array, as_count, as_exact_matrix, as_expr, is_exact
+from qsymb.gaussian.exact import to_arrays
 from qsymb.gaussian.moments import NUMPY, doubled_spectrum, symplectic_form
+from qsymb.scalars import to_scalar
 
 EPSILON = float(np.finfo(float).eps)
 TOLERANCE = 1e-10
@@ -43,8 +45,6 @@ def is_real(expr: sp.Expr) -> bool:
 
 def split_complex(value: Any) -> tuple[Any, Any]:
     """Return the real and imaginary parts of an expression or matrix in real symbols."""
-    from qsymb.scalars import to_scalar
-
     if isinstance(value, sp.MatrixBase):
         parts = [split_complex(entry) for entry in value]
         return tuple(sp.ImmutableMatrix(*value.shape, part) for part in zip(*parts, strict=True))
@@ -122,8 +122,6 @@ def check_preserves(matrix: Any, size: int, form: np.ndarray, name: str, kind: s
         return
     if isinstance(matrix, sp.MatrixBase) and matrix.free_symbols:
         # The probe may lie outside the domain of a root, where conjugation differs.
-        from qsymb.gaussian.exact import to_arrays
-
         real, imag, exact_form = to_arrays([*split_complex(matrix), form.astype(int)])
         even = real @ exact_form @ real.T + imag @ exact_form @ imag.T - exact_form
         odd = imag @ exact_form @ real.T - real @ exact_form @ imag.T

@@ -14,6 +14,7 @@ import sympy as sp
 
 from qsymb.core import InvalidInput, as_array, as_exact_matrix, as_expr
 from qsymb.gaussian import checks, gates
+from qsymb.gaussian.exact import Signs, to_arrays
 from qsymb.gaussian.moments import symplectic_form
 
 MAX_SQUEEZING = 150
@@ -30,6 +31,8 @@ ARGUMENTS = {
 }
 SOURCES = ("prepare", "thermal")
 LOSSES = ("attenuate", "reduce")
+# Steps that bring matrices whose excess has no more digits than they have.
+GIVEN = ("prepare", "transform")
 
 
 class Step(NamedTuple):
@@ -38,6 +41,10 @@ class Step(NamedTuple):
     name: str
     modes: tuple[int, ...]
     arguments: tuple[Any, ...]
+
+    @property
+    def quadratures(self) -> list[int]:
+        return [2 * mode + k for mode in self.modes for k in (0, 1)]
 
 
 class Moments(NamedTuple):
@@ -78,7 +85,7 @@ def _read_argument(label: str, value: Any) -> Any:
     return value
 
 
-class _Action(NamedTuple):
+class Action(NamedTuple):
     """A step as arrays: mean → matrix·mean + shift, and the terms added to excess and cov."""
 
     matrix: Any
@@ -87,31 +94,31 @@ class _Action(NamedTuple):
     cov: Any
 
 
-def _action(step: Step, hbar: Any, exact: bool) -> _Action:
+def action_of(step: Step, hbar: Any, exact: bool) -> Action:
     xp: Any = sp if exact else math
     dtype = object if exact else float
     values = [_converted(value, exact) for value in step.arguments]
     size = 2 * len(step.modes)
     if step.name == "reduce":
-        return _Action(None, None, None, None)
+        return Action(None, None, None, None)
     if step.name == "thermal":
         heat = np.eye(size, dtype=dtype) * 2 * values[0]
         cov = (heat + np.eye(size, dtype=dtype)) * hbar / 2
-        return _Action(None, np.zeros(size, dtype), heat, cov)
+        return Action(None, np.zeros(size, dtype), heat, cov)
     if step.name == "prepare":
         mean, cov = (np.array(value, dtype) for value in values)
         excess = (cov - np.eye(size, dtype=dtype) * hbar / 2) * 2 / hbar
-        return _Action(None, mean.ravel(), excess, cov)
+        return Action(None, mean.ravel(), excess, cov)
     if step.name == "transform":
         matrix = np.array(values[0], dtype)
-        return _Action(matrix, None, matrix @ matrix.T - np.eye(size, dtype=dtype), None)
+        return Action(matrix, None, matrix @ matrix.T - np.eye(size, dtype=dtype), None)
     if step.name in ("interfere", "displace"):
         values = checks.split_complex(values[0]) if exact else (values[0].real, values[0].imag)
     if step.name == "interfere":
         blocks = np.array(gates.real_form(*(np.array(part, dtype) for part in values)))
-        return _Action(blocks.transpose(2, 0, 3, 1).reshape(size, size), None, None, None)
+        return Action(blocks.transpose(2, 0, 3, 1).reshape(size, size), None, None, None)
     gate = getattr(gates, step.name)(xp, *values)
-    return _Action(
+    return Action(
         np.array(gate.matrix, dtype),
         None if gate.shift is None else np.array(gate.shift, dtype) * xp.sqrt(2 * hbar),
         None if gate.excess is None else np.array(gate.excess, dtype),
@@ -149,7 +156,7 @@ def _run(
     whole_mean[:size], whole[:, :size, :size] = mean, layers
     mean, layers = whole_mean[:size], whole[:, :size, :size]
     for step, action in zip(steps, actions, strict=True):
-        own = [2 * mode + k for mode in step.modes for k in (0, 1)]
+        own = step.quadratures
         index: Any = slice(own[0], own[0] + 2) if len(own) == 2 else np.array(own)
         if step.name == "reduce":
             size = len(own)
@@ -180,7 +187,7 @@ def run_floats(steps: Sequence[Step], hbar: Any, start: Moments | None = None) -
     """Return the moments after `steps` in floats. Excess and cov each keep their own digits."""
     hbar = float(hbar)
     mean, layers = (start.mean, [start.excess, start.cov]) if start else ([], np.zeros((2, 0, 0)))
-    actions = (_action(step, hbar, False) for step in steps)
+    actions = (action_of(step, hbar, False) for step in steps)
     with np.errstate(over="ignore", invalid="ignore"):
         mean, layers = map(np.ascontiguousarray, _run(steps, actions, np.array(mean), layers))
     if not np.isfinite(layers).all():
@@ -189,28 +196,53 @@ def run_floats(steps: Sequence[Step], hbar: Any, start: Moments | None = None) -
     return Moments(mean, layers[1], layers[0], hbar)
 
 
-def run_exact(steps: Sequence[Step], hbar: Any) -> Moments:
-    """Return the moments after `steps` as arrays of scalars."""
-    from qsymb.gaussian.exact import to_arrays
-
+def exact_actions(steps: Sequence[Step], hbar: Any) -> tuple[list[Action], Any]:
+    """Return each step's action, and ħ, as scalars of one field."""
     hbar = as_expr(hbar, "hbar")
-    actions = [_action(step, hbar, True)._replace(cov=None) for step in steps]
+    actions = [action_of(step, hbar, True)._replace(cov=None) for step in steps]
     parts = [part for action in actions for part in action if part is not None]
     unit, *parts = to_arrays([hbar, *parts])
     supply = iter(parts)
-    actions = [_Action(*(p if p is None else next(supply) for p in action)) for action in actions]
+    return [Action(*(p if p is None else next(supply) for p in a)) for a in actions], unit[()]
+
+
+def run_exact(steps: Sequence[Step], hbar: Any) -> Moments:
+    """Return the moments after `steps` as arrays of scalars."""
+    actions, hbar = exact_actions(steps, hbar)
     mean, (excess,) = _run(steps, actions, np.zeros(0, object), np.zeros((1, 0, 0), object))
-    mean, excess = mean + 0 * unit[()], excess + 0 * unit[()]
-    cov = (excess + np.eye(len(mean), dtype=object)) * (unit[()] / 2)
-    return Moments(mean, cov, excess, unit[()])
+    mean, excess = mean + 0 * hbar, excess + 0 * hbar
+    return Moments(mean, (excess + np.eye(len(mean), dtype=object)) * (hbar / 2), excess, hbar)
+
+
+def split_at_last_loss(steps: Sequence[Step]) -> tuple[list[Step], list[Step], list[Step]]:
+    """Return the steps up to the last loss, the later sources, and the later gates."""
+    cut = max((k + 1 for k, step in enumerate(steps) if step.name in LOSSES), default=0)
+    sources = [step for step in steps[cut:] if step.name in SOURCES]
+    return list(steps[:cut]), sources, [step for step in steps[cut:] if step.name not in SOURCES]
 
 
 def conserved_parts(steps: Sequence[Step]) -> list[list[Step]]:
     """Return recipes of states whose symplectic eigenvalues are together those after `steps`."""
-    cut = max((k + 1 for k, step in enumerate(steps) if step.name in LOSSES), default=0)
-    sources = [
-        [step._replace(modes=tuple(range(len(step.modes))))]
-        for step in steps[cut:]
-        if step.name in SOURCES
+    lossy, sources, _ = split_at_last_loss(steps)
+    parts = [[step._replace(modes=tuple(range(len(step.modes))))] for step in sources]
+    return [lossy, *parts] if lossy else parts
+
+
+def ranges(steps: Sequence[Step]) -> list[tuple[sp.Expr, bool]]:
+    """Return the symbolic arguments that cannot be negative, and whether they are at most 1."""
+    return [
+        (as_expr(value, label), label == "eta")
+        for step in steps
+        for label, value in zip(ARGUMENTS.get(step.name, ()), step.arguments, strict=False)
+        if label in ("eta", "mean_photons") and getattr(value, "free_symbols", None)
     ]
-    return [list(steps[:cut]), *sources] if cut else sources
+
+
+def known_signs(steps: Sequence[Step], hbar: Any) -> Signs:
+    """Return what the steps imply about their symbols' ranges."""
+    known = {}
+    for value, bounded in [(hbar, False), *ranges(steps)]:
+        if isinstance(value, sp.Symbol):
+            u = sp.Dummy(positive=True)
+            known[value] = u / (1 + u) if bounded else u
+    return known

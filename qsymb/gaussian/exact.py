@@ -9,6 +9,9 @@ import sympy as sp
 
 from qsymb import scalars
 
+# Symbols of limited range, each as a function of a positive one.
+Signs = dict[sp.Symbol, sp.Expr]
+
 
 def to_arrays(values: Sequence[Any]) -> list[np.ndarray]:
     """Return SymPy values, matrices and nested lists as arrays of scalars in one field."""
@@ -44,24 +47,9 @@ def diff(array: np.ndarray, symbol: sp.Symbol) -> np.ndarray:
     return _mapped(lambda entry: entry.diff(symbol), array)
 
 
-def free_symbols(*arrays: np.ndarray) -> set[sp.Symbol]:
-    """Return the symbols that occur in any entry."""
-    return {symbol for array in arrays for entry in array.flat for symbol in entry.free_symbols}
-
-
 def inverse(matrix: np.ndarray) -> np.ndarray:
     """Return the inverse of a square array of scalars."""
     return np.array(scalars.inverse(matrix.tolist()), dtype=object)
-
-
-def invariants(matrix: np.ndarray, count: int | None = None) -> list[Any]:
-    """Return the first elementary symmetric functions e₁, e₂, … of the eigenvalues."""
-    identity = np.eye(len(matrix), dtype=int).astype(object)
-    product, found = matrix, [matrix.trace()]
-    for order in range(2, (count or len(matrix)) + 1):
-        product = matrix @ (identity * found[-1] - product)
-        found.append(product.trace() / order)
-    return found
 
 
 def determinant(matrix: np.ndarray) -> Any:
@@ -73,12 +61,23 @@ def determinant(matrix: np.ndarray) -> Any:
     return result
 
 
-# The namespace of `moments`. Its transcendental members end a formula, so they leave the field.
-EXACT = SimpleNamespace(
-    pi=scalars.to_scalar(sp.pi),
-    einsum=np.einsum,
-    exp=lambda array: _mapped(lambda entry: sp.exp(entry.expr), array),
-    constant=lambda array: array.astype(object),
-    inv=inverse,
-    inverse_root_det=lambda matrix: 1 / scalars.sqrt(determinant(matrix)).expr,
-)
+def tidy(value: Any, known: Signs) -> Any:
+    """Return a scalar without each |u| whose sign is known."""
+    signs = {
+        atom: scalars.sign(atom.arguments[0].subs(known))
+        for atom in value.atoms
+        if known and isinstance(atom, scalars.radicals.Absolute)
+    }
+    return value.substitute({atom: s * atom.arguments[0] for atom, s in signs.items() if s})
+
+
+def namespace(known: Signs) -> SimpleNamespace:
+    """Return the `xp` of `moments`. Its transcendental members end a formula, so give SymPy."""
+    return SimpleNamespace(
+        pi=scalars.to_scalar(sp.pi),
+        einsum=np.einsum,
+        exp=lambda array: _mapped(lambda entry: sp.exp(entry.expr), array),
+        constant=lambda array: array.astype(object),
+        inv=inverse,
+        inverse_root_det=lambda matrix: 1 / tidy(scalars.sqrt(determinant(matrix)), known).expr,
+    )

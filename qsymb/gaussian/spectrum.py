@@ -1,15 +1,15 @@
-"""Symplectic eigenvalues, in units of ħ/2."""
+"""Normal modes: the symplectic eigenvalues ν = (2N + 1)·ħ/2 and their thermal photon numbers N."""
 
 from typing import Any
 
 import numpy as np
 import scipy
-import sympy as sp
 
-from qsymb.core import NoClosedForm, TooLarge
+from qsymb import scalars
+from qsymb.core import TooLarge
 from qsymb.gaussian import checks
 from qsymb.gaussian.circuit import Moments
-from qsymb.gaussian.moments import NUMPY, doubled_spectrum, symplectic_form
+from qsymb.gaussian.moments import symplectic_form
 
 MAX_CONDITION = 1e11
 
@@ -29,22 +29,41 @@ def independent_blocks(*matrices: np.ndarray, width: int = 2) -> list[np.ndarray
     """Return the index sets, in groups of `width`, that no matrix couples to each other."""
     groups = len(matrices[0]) // width
     coupled = sum(m.astype(bool).reshape(groups, width, groups, width) for m in matrices)
-    count, labels = scipy.sparse.csgraph.connected_components(np.any(coupled, axis=(1, 3)))
+    coupled = np.any(coupled, axis=(1, 3))
+    if coupled[0].all():
+        return [np.arange(groups * width)]
+    count, labels = scipy.sparse.csgraph.connected_components(coupled)
     return [np.flatnonzero(labels.repeat(width) == label) for label in range(count)]
 
 
-def float_spectrum(moments: Moments) -> np.ndarray:
-    """Return the eigenvalues, with those that differ from 1 only by rounding set to 1."""
-    check_resolved(moments.cov)
-    values = doubled_spectrum(NUMPY, moments.cov)[::2] * 2 / moments.hbar
-    return np.where(values < 1 + checks.rounding(moments.cov), 1.0, values)
+def normal_modes(cov: np.ndarray, excess: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return N, and complex rows w with w·cov·w† = diag(2N + 1), for cov in units of ħ/2.
+
+    The operators w·(x₁, p₁, …)/√ħ annihilate the normal modes. An N that rounding could have made
+    is 0. Give `excess` if it has more digits than cov − I, so that weak light keeps them.
+    """
+    check_resolved(cov)
+    modes, form = len(cov) // 2, 1j * symplectic_form(len(cov) // 2)
+    whitener = np.linalg.inv(np.linalg.cholesky(cov))
+    reciprocals, vectors = np.linalg.eigh(whitener @ form @ whitener.T)
+    rows = vectors[:, modes:].T.conj() @ whitener / np.sqrt(reciprocals[modes:, None])
+    photons, noise = (1 / reciprocals[modes:] - 1) / 2, checks.rounding(cov)
+    if excess is not None and (size := np.linalg.norm(excess)) < 1:
+        creators = rows - rows @ form
+        numbers = rows @ excess @ rows.T.conj() / 2 + creators @ creators.T.conj() / 4
+        photons, mixing = np.linalg.eigh(numbers)
+        rows, noise = mixing.T.conj() @ rows, 8 * checks.EPSILON * (size + modes * checks.EPSILON)
+    return np.where(photons > noise, photons, 0.0), rows
 
 
-def exact_spectrum(moments: Moments, transposed: tuple[int, ...] = ()) -> list[sp.Expr]:
-    """Return the eigenvalues, after transposing the given modes, as real closed forms."""
-    from qsymb import scalars
-    from qsymb.gaussian import exact
+def entropy(photons: np.ndarray) -> float:
+    """Return Σ (N + 1) log(N + 1) − N log N."""
+    n = photons[photons > 0]
+    return float(np.sum(np.log1p(n) + n * np.log1p(1 / n)))
 
+
+def exact_spectrum(moments: Moments, transposed: tuple[int, ...] = ()) -> list[scalars.Scalar]:
+    """Return the symplectic eigenvalues in units of ħ/2, after transposing the given modes."""
     form = symplectic_form(len(moments.mean) // 2).astype(object)
     for mode in transposed:
         form[2 * mode : 2 * mode + 2] *= -1
@@ -52,50 +71,39 @@ def exact_spectrum(moments: Moments, transposed: tuple[int, ...] = ()) -> list[s
     for block in independent_blocks(moments.cov):
         index = np.ix_(block, block)
         root = form[index] @ (moments.cov[index] * (2 / moments.hbar))
-        squares = paired_eigenvalues(-(root @ root))
-        values += [exact.to_sympy(scalars.sqrt(square)) for square in squares]
+        values += map(positive_root, eigenvalues(-(root @ root), repeats=2))
     return values
 
 
-def paired_eigenvalues(matrix: np.ndarray) -> list[Any]:
-    """Return one of each pair of equal eigenvalues of an array of scalars."""
-    powers, sums, coefficients = matrix, [], [1]
-    for order in range(1, len(matrix) // 2 + 1):
-        sums.append(powers.trace() / 2)
+def positive_root(square: scalars.Scalar) -> scalars.Scalar:
+    """Return the root of a positive scalar, unnested where that needs no new root."""
+    root = scalars.either_root(square)
+    plain = root.is_real and set(root.atoms) <= set(square.field.atoms)
+    return scalars.radicals.absolute(root) if plain else scalars.sqrt(square)
+
+
+def characteristic_polynomial(matrix: np.ndarray, repeats: int = 1) -> list[Any]:
+    """Return the coefficients, leading one first, with eigenvalues that repeat counted once."""
+    power, sums, coefficients = matrix, [matrix.trace() / repeats], [scalars.ONE]
+    for order in range(1, len(matrix) // repeats + 1):
+        if order > 1:
+            sums.append(scalars.total((power * matrix.T).flat) / repeats)
+            power = power @ matrix if order < len(matrix) // repeats else power
         pairs = zip(reversed(coefficients), sums, strict=True)
-        coefficients.append(-sum(c * s for c, s in pairs) / order)
-        if order < len(matrix) // 2:
-            powers = powers @ matrix
-    return real_roots(coefficients)
+        coefficients.append(-scalars.total(c * s for c, s in pairs) / order)
+    return coefficients
 
 
-def real_roots(coefficients: list[Any]) -> list[Any]:
-    """Return the roots of a monic polynomial with scalar coefficients, which are known to be real."""
-    from qsymb import scalars
-
-    roots = []
-    # Pure modes give the root 1, which needs no factoring.
-    while len(coefficients) > 2 and not sum(coefficients):
-        coefficients = np.cumsum(np.array(coefficients[:-1], dtype=object)).tolist()
-        roots.append(scalars.to_scalar(sp.S.One))
-    if len(coefficients) == 2:
-        return [*roots, -coefficients[1]]
-    if len(coefficients) == 3:
-        middle = -coefficients[1] / 2
-        gap = scalars.sqrt(middle * middle - coefficients[2])
-        return [*roots, middle - gap, middle + gap]
-    x = sp.Dummy("x")
-    unknown, polynomial = scalars.to_scalar(x), 0
-    for coefficient in coefficients:
-        polynomial = polynomial * unknown + coefficient
-    for factor, multiplicity in sp.factor_list(sp.numer(sp.together(polynomial.expr)))[1]:
-        if not factor.has(x):
-            continue
-        terms = scalars.to_scalars(sp.Poly(factor, x).all_coeffs())
-        if len(terms) > 3:
-            raise NoClosedForm(
-                f"these eigenvalues are the roots of an irreducible polynomial of degree "
-                f"{len(terms) - 1}. Substitute floats for a numeric answer."
-            )
-        roots += real_roots([term / terms[0] for term in terms]) * multiplicity
-    return roots
+def eigenvalues(matrix: np.ndarray, repeats: int = 1) -> list[scalars.Scalar]:
+    """Return the eigenvalues of an array of scalars, one for every `repeats` equal ones."""
+    polynomial, found = characteristic_polynomial(matrix, repeats), []
+    for root in scalars.distinct_roots(polynomial[::-1]):
+        while len(polynomial) > 1:
+            quotient = [polynomial[0]]
+            for coefficient in polynomial[1:]:
+                quotient.append(coefficient + root * quotient[-1])
+            if quotient.pop():
+                break
+            polynomial = quotient
+            found.append(root)
+    return found

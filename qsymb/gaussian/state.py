@@ -248,3 +248,10 @@ def check_comparable(a: Any, b: Any) -> None:
     first, second = a._hbar, b._hbar
     if first is not second and first != second and (sp.S(first) - second).is_zero is not True:
         raise InvalidInput(f"the states have different hbar: {first} and {second}.")
+
+
+def check_same_modes(a: Any, b: Any) -> None:
+    """Refuse anything but two states with the same ħ and number of modes."""
+    check_comparable(a, b)
+    if a.modes != b.modes:
+        raise InvalidInput(f"the states have different numbers of modes: {a.modes} and {b.modes}.")

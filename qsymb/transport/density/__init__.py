@@ -1,0 +1,1 @@
+"""Families of classical densities on a line."""
