@@ -5,6 +5,7 @@ from qsymb.transport.calculus import Calculus
 from qsymb.transport.channel import Channel
 from qsymb.transport.laplacian import Laplacian
 from qsymb.transport.model import Model
+from qsymb.transport.numeric import StatePath, bridge, distance, distance_matrix, geodesic
 
 __all__ = [
     "Calculus",
@@ -15,4 +16,9 @@ __all__ = [
     "Lindblad",
     "MarkovChain",
     "Model",
+    "StatePath",
+    "bridge",
+    "distance",
+    "distance_matrix",
+    "geodesic",
 ]
