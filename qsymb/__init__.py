@@ -1,24 +1,55 @@
 """Symbolic-numeric computer algebra for quantum information geometry."""
 
-from importlib import import_module
-from typing import Any
+from qsymb import gaussian, photons, transport
+from qsymb.algebra import Clifford, Element, MatrixAlgebra, Pauli
+from qsymb.checking import Verdict, parse, verify, verify_solution
+from qsymb.codegen import export, lambdify
+from qsymb.core import InvalidInput, NoClosedForm, NotConverged, ParseError, QsymbError, TooLarge
+from qsymb.gaussian import GaussianMixture, GaussianModel, GaussianState
+from qsymb.geometry import Fit, Metric, Path
+from qsymb.transport import (
+    Calculus,
+    Channel,
+    DensityModel,
+    Depolarizing,
+    Fermionic,
+    Lindblad,
+    MarkovChain,
+    Model,
+)
 
-_HOMES = {
-    "core": "InvalidInput NoClosedForm NotConverged ParseError QsymbError TooLarge",
-    "algebra": "Clifford Element MatrixAlgebra Pauli",
-    "codegen": "export lambdify",
-    "checking": "Verdict parse verify verify_solution",
-    "geometry": "Fit Metric Path",
-    "transport": "Calculus Channel DensityModel Depolarizing Fermionic Lindblad MarkovChain Model",
-    "gaussian": "GaussianMixture GaussianModel GaussianState",
-    "photons": "",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return import_module(f"qsymb.{name}")
-    for package, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"qsymb.{package}"), name)
-    raise AttributeError(f"module 'qsymb' has no attribute {name!r}")
+__all__ = [
+    "Calculus",
+    "Channel",
+    "Clifford",
+    "DensityModel",
+    "Depolarizing",
+    "Element",
+    "Fermionic",
+    "Fit",
+    "GaussianMixture",
+    "GaussianModel",
+    "GaussianState",
+    "InvalidInput",
+    "Lindblad",
+    "MarkovChain",
+    "MatrixAlgebra",
+    "Metric",
+    "Model",
+    "NoClosedForm",
+    "NotConverged",
+    "ParseError",
+    "Path",
+    "Pauli",
+    "QsymbError",
+    "TooLarge",
+    "Verdict",
+    "export",
+    "gaussian",
+    "lambdify",
+    "parse",
+    "photons",
+    "transport",
+    "verify",
+    "verify_solution",
+]

@@ -22,7 +22,10 @@ def generators(n):
 
 def log_mean(a, b):
     nodes, weights = np.polynomial.legendre.leggauss(60)
-    return sum(w / 2 * a ** ((1 + s) / 2) * b ** ((1 - s) / 2) for s, w in zip(nodes, weights))
+    return sum(
+        w / 2 * a ** ((1 + s) / 2) * b ** ((1 - s) / 2)
+        for s, w in zip(nodes, weights, strict=False)
+    )
 
 
 MEANS = {
@@ -61,7 +64,7 @@ class Dense:
         self.one = np.eye(len(self.sigma))
         self.parity = self.one if self.parity is None else self.parity
         turned = [self.sigma @ v @ np.linalg.inv(self.sigma) for v in self.jumps]
-        pairs = zip(self.jumps, turned)
+        pairs = zip(self.jumps, turned, strict=False)
         self.frequencies = [-np.log((np.vdot(v, t) / np.vdot(v, v)).real) for v, t in pairs]
 
     def derivative(self, v):
@@ -69,7 +72,7 @@ class Dense:
 
     def minus_laplacian(self, rho, mean):
         total = 0
-        for v, omega in zip(self.jumps, self.frequencies):
+        for v, omega in zip(self.jumps, self.frequencies, strict=False):
             left = np.exp(omega / 2) * self.parity @ rho @ self.parity
             sides = (rho, rho) if mean == "anticommutator" else (left, np.exp(-omega / 2) * rho)
             d = self.derivative(v)
@@ -83,8 +86,9 @@ class Dense:
 
     def lindblad_generator(self, rho):
         return sum(
-            np.exp(-w / 2) * (2 * v @ rho @ v.conj().T - v.conj().T @ v @ rho - rho @ v.conj().T @ v)
-            for v, w in zip(self.jumps, self.frequencies)
+            np.exp(-w / 2)
+            * (2 * v @ rho @ v.conj().T - v.conj().T @ v @ rho - rho @ v.conj().T @ v)
+            for v, w in zip(self.jumps, self.frequencies, strict=False)
         )
 
     def evolve(self, rho, t):

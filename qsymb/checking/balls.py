@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import flint
@@ -184,7 +184,7 @@ _OPERATIONS: dict[Any, Callable[..., Any]] = {
     for name in [*_DIRECT.split(), *_INVERSES.values(), "asinh", "acosh", "atanh"]
 }
 _OPERATIONS |= {
-    getattr(sp, name + h): lambda x, f=_method(inner + h): f(1 / x)
+    getattr(sp, name + h): partial(lambda f, x: f(1 / x), _method(inner + h))
     for name, inner in _INVERSES.items()
     for h in ("", "h")
 }
@@ -194,7 +194,7 @@ _OPERATIONS |= {
     sp.Pow: _power,
     sp.Abs: lambda x: abs(x) if isinstance(x, fmpq) else acb(abs(x)),
     sp.sign: _sign,
-    sp.Heaviside: lambda x, at_zero: {1: fmpq(1), -1: fmpq(0), 0: at_zero}.get(sign_of(x), UNDEFINED),
+    sp.Heaviside: lambda x, half: {1: fmpq(1), -1: fmpq(0), 0: half, None: UNDEFINED}[sign_of(x)],
     sp.DiracDelta: lambda x, *order: fmpq(0) if sign_of(x) else UNDEFINED,
     sp.floor: _floor,
     sp.ceiling: lambda x: -_floor(-x),
@@ -205,7 +205,7 @@ _OPERATIONS |= {
     sp.conjugate: lambda x: x if is_real(x) else x.conjugate(),
     sp.arg: lambda x: _angle(acb(acb(x).imag), acb(acb(x).real)),
     sp.atan2: _angle,
-    sp.KroneckerDelta: lambda a, b: {True: fmpq(1), False: fmpq(0)}.get(_equal(a, b), UNDEFINED),
+    sp.KroneckerDelta: lambda a, b: {True: fmpq(1), False: fmpq(0), None: UNDEFINED}[_equal(a, b)],
     sp.gamma: _gamma,
     sp.factorial: lambda x: _gamma(x + 1),
     sp.factorial2: _double_factorial,
@@ -344,7 +344,9 @@ class Program:
                 return acb(integrand(here)[0])
 
             with precision(QUADRATURE_BITS):
-                limits = [e if e.is_infinite else v for e, v in zip(ends, (lower, upper), strict=True)]
+                limits = [
+                    e if e.is_infinite else v for e, v in zip(ends, (lower, upper), strict=True)
+                ]
                 result = UNDEFINED
                 is_plain = not (any(end.is_infinite for end in ends) or integrand.has_integrals)
                 if is_plain and not self.estimates:
@@ -393,7 +395,9 @@ def _estimated_integral(at: Callable[[acb], acb], limits: list[Any]) -> acb:
         value = acb(value)
         if not value.is_finite():
             raise ZeroDivisionError
-        parts = (context.ldexp(*map(int, part.mid().man_exp())) for part in (value.real, value.imag))
+        parts = (
+            context.ldexp(*map(int, part.mid().man_exp())) for part in (value.real, value.imag)
+        )
         return context.mpc(*parts)
 
     def ball(real: Any) -> arb:
@@ -402,13 +406,17 @@ def _estimated_integral(at: Callable[[acb], acb], limits: list[Any]) -> acb:
 
     with precision(3 * QUADRATURE_BITS):
         try:
-            ends = [context.mpf(float(e)) if isinstance(e, sp.Expr) else number(e).real for e in limits]
+            ends = [
+                context.mpf(float(e)) if isinstance(e, sp.Expr) else number(e).real for e in limits
+            ]
             if not all(isinstance(end, sp.Expr) or is_real(end) for end in limits):
                 return UNDEFINED
             # An uneven cut keeps the nodes off a removable singularity in the middle.
             cut = sum(ends) / 2 + (ends[1] - ends[0]) / 27 if context.isfinite(sum(ends)) else None
             path = ends if cut is None else [ends[0], cut, ends[1]]
-            value, error = context.quad(lambda x: number(at(acb(ball(x)))), path, error=True, maxdegree=7)
+            value, error = context.quad(
+                lambda x: number(at(acb(ball(x)))), path, error=True, maxdegree=7
+            )
         except ZeroDivisionError:
             return UNDEFINED
         radius = ball(1000 * error + abs(value) * 1e-55)

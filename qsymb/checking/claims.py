@@ -33,13 +33,18 @@ class MetricLike(Protocol):
 
 def _is_metric(value: Any) -> bool:
     # Not isinstance: on Python 3.11 that would compute each of these properties.
-    return all(name in dir(value) for name in MetricLike.__annotations__) if not isinstance(value, (sp.Basic, str)) else False
+    return (
+        all(name in dir(value) for name in MetricLike.__annotations__)
+        if not isinstance(value, (sp.Basic, str))
+        else False
+    )
 
 
 def _expressions(value: Any) -> list[Any]:
     """Return the SymPy objects inside a value."""
     if isinstance(value, (Chain, tuple, list)):
-        return [e for part in getattr(value, "sides", value) for e in _expressions(part)]
+        parts = value.sides if isinstance(value, Chain) else value
+        return [e for part in parts for e in _expressions(part)]
     if is_element(value):
         return [*value.terms().values()]
     return [value] if isinstance(value, (sp.Basic, sp.MatrixBase, sp.NDimArray)) else []
@@ -54,7 +59,11 @@ def _functions(value: Any) -> set[Any]:
 
 
 def _mapped(value: Any, function: Any) -> Any:
-    return tuple(_mapped(part, function) for part in value) if isinstance(value, tuple) else each(value, function)
+    return (
+        tuple(_mapped(part, function) for part in value)
+        if isinstance(value, tuple)
+        else each(value, function)
+    )
 
 
 class Context:
@@ -63,7 +72,8 @@ class Context:
     def __init__(self, symbols: Any, algebra: Any, seconds: float) -> None:
         if not isinstance(seconds, numbers.Real) or not seconds > 0:
             raise InvalidInput(f"seconds must be a positive number, not {seconds!r}.")
-        self.clock, self.algebra = Clock(float(seconds)), algebra
+        self.clock: Clock = Clock(float(seconds))
+        self.algebra: Any = algebra
         self.size: int | None = None
         self.conditions: list[Any] = []
         self.given: dict[Any, None] = {}
@@ -81,18 +91,33 @@ class Context:
             twin = known.get(key(symbol.name)) if type(symbol) is sp.Symbol else None
             if twin is not None and twin.name == symbol.name:
                 self.twins[symbol] = twin
-                signs = ("positive", sp.Gt), ("negative", sp.Lt), ("nonnegative", sp.Ge), ("nonpositive", sp.Le)
-                self.conditions += [order(twin, 0) for name, order in signs if getattr(symbol, f"is_{name}")][:1]
+                signs = (
+                    ("positive", sp.Gt),
+                    ("negative", sp.Lt),
+                    ("nonnegative", sp.Ge),
+                    ("nonpositive", sp.Le),
+                )
+                self.conditions += [
+                    order(twin, 0) for name, order in signs if getattr(symbol, f"is_{name}")
+                ][:1]
             else:
                 self.given[symbol] = None
-        if any(expr.has(sp.gamma) for expr in _expressions(value)) and "gamma" not in {key(name_of(i)).lower() for i in self.given}:
+        if any(expr.has(sp.gamma) for expr in _expressions(value)) and "gamma" not in {
+            key(name_of(i)).lower() for i in self.given
+        }:
             self.given[sp.gamma] = None
         calls = _functions(value)
         for call in sorted(calls, key=sp.default_sort_key):
-            is_plain = all(a.is_Symbol for a in call.args) and [c.func for c in calls].count(call.func) == 1
+            is_plain = (
+                all(a.is_Symbol for a in call.args)
+                and [c.func for c in calls].count(call.func) == 1
+            )
             if not is_text:
                 self.arbitrary.add(call.func)
-            if not any(call.func in (item, getattr(item, "func", None)) for item in self.given) and not is_text:
+            if (
+                not any(call.func in (item, getattr(item, "func", None)) for item in self.given)
+                and not is_text
+            ):
                 self.given[call if is_plain else call.func] = None
         for part in value if isinstance(value, (tuple, list)) else [value]:
             if is_element(part) and self.algebra is None:
@@ -112,10 +137,17 @@ class Context:
             self.conditions.append(sp.true if value.domain is None else value.domain)
             value = value.matrix
         if isinstance(value, (sp.Eq, Chain)):
-            value = Chain(tuple(self.take(side, name) for side in getattr(value, "sides", None) or value.args))
-        elif isinstance(value, (bool, np.bool_)) or (isinstance(value, Boolean) and not is_scalar(value)):
-            raise InvalidInput(f"{name} is {value}, not an equation. Give its two sides as two arguments.")
-        elif isinstance(value, (list, tuple)) and any(isinstance(v, (str, sp.Eq, Chain)) for v in value):
+            sides = value.sides if isinstance(value, Chain) else value.args
+            value = Chain(tuple(self.take(side, name) for side in sides))
+        elif isinstance(value, (bool, np.bool_)) or (
+            isinstance(value, Boolean) and not is_scalar(value)
+        ):
+            raise InvalidInput(
+                f"{name} is {value}, not an equation. Give its two sides as two arguments."
+            )
+        elif isinstance(value, (list, tuple)) and any(
+            isinstance(v, (str, sp.Eq, Chain)) for v in value
+        ):
             return [self.take(part, name) for part in value]
         else:
             value = exact(value, name)
@@ -132,7 +164,9 @@ class Context:
         found = [s for s in found[:-1] if not any(s is d for d in defining)] + found[-1:]
         for statement in found:
             if isinstance(statement, Boolean) and not isinstance(statement, (sp.Eq, sp.Expr)):
-                raise InvalidInput(f"Only equations can be verified, not {statement}. Put conditions in `where`.")
+                raise InvalidInput(
+                    f"Only equations can be verified, not {statement}. Put conditions in `where`."
+                )
         return [Chain(s.args) if isinstance(s, sp.Eq) else s for s in found]
 
     def single(self, value: Any, name: str) -> Any:
@@ -145,7 +179,10 @@ class Context:
     def restrict(self, where: Any) -> None:
         if isinstance(where, str):
             where = read(where, list(self.given), None)[0]
-            where = [sp.And(*[sp.Eq(a, b) for a, b in pairwise(p.sides)]) if isinstance(p, Chain) else p for p in where]
+            where = [
+                sp.And(*[sp.Eq(a, b) for a, b in pairwise(p.sides)]) if isinstance(p, Chain) else p
+                for p in where
+            ]
         if isinstance(where, Mapping):
             where = [self._interval(symbol, ends) for symbol, ends in where.items()]
         for part in where if isinstance(where, (list, tuple)) else [] if where is None else [where]:
@@ -153,7 +190,9 @@ class Context:
                 self.restrict(part)
                 continue
             if not isinstance(part, (bool, Boolean)) or is_scalar(part):
-                raise InvalidInput(f"where must be a condition or {{symbol: (lower, upper)}}, not {part!r}.")
+                raise InvalidInput(
+                    f"where must be a condition or {{symbol: (lower, upper)}}, not {part!r}."
+                )
             condition = sp.S(part)
             self.learn(condition)
             decimals = {number: as_expr(number, "where") for number in condition.atoms(sp.Float)}
@@ -161,10 +200,14 @@ class Context:
 
     def _interval(self, symbol: Any, ends: Any) -> Any:
         if isinstance(symbol, str):
-            known = [s for s in self.given if isinstance(s, sp.Symbol) and key(s.name) == key(symbol)]
+            known = [
+                s for s in self.given if isinstance(s, sp.Symbol) and key(s.name) == key(symbol)
+            ]
             symbol = known[0] if known else sp.Symbol(symbol)
         if not isinstance(symbol, sp.Symbol) or not isinstance(ends, (tuple, list, sp.Interval)):
-            raise InvalidInput(f"where must map symbols to (lower, upper), not {symbol!r} to {ends!r}.")
+            raise InvalidInput(
+                f"where must map symbols to (lower, upper), not {symbol!r} to {ends!r}."
+            )
         self.learn(symbol)
         if isinstance(ends, sp.Interval):
             return ends.as_relational(symbol)
@@ -175,7 +218,11 @@ class Context:
             if end == -infinite:
                 return sp.false
             if end is not None and end != infinite:
-                end = self.single(end, "where") if isinstance(end, str) else as_expr(end, f"an end of {symbol}")
+                end = (
+                    self.single(end, "where")
+                    if isinstance(end, str)
+                    else as_expr(end, f"an end of {symbol}")
+                )
                 if not is_scalar(end) or end.is_real is False:
                     raise InvalidInput(f"where gives {symbol} the end {end}, which is not real.")
                 conditions.append(order(symbol, end, evaluate=False))
@@ -186,7 +233,12 @@ class Context:
             step.left, step.right = self.unified(step.left), self.unified(step.right)
             # A function that the text invents may have a meaning, like ζ, unless it is plainly any.
             sides = [{call.func for call in _functions(side)} for side in (step.left, step.right)]
-            moving = {c.func for e in _expressions([step.left, step.right]) for d in e.atoms(sp.Derivative) for c in d.atoms(AppliedUndef)}
+            moving = {
+                c.func
+                for e in _expressions([step.left, step.right])
+                for d in e.atoms(sp.Derivative)
+                for c in d.atoms(AppliedUndef)
+            }
             self.arbitrary |= {f for f in sides[0] & sides[1] if f in moving or f.__name__ in "fgh"}
         condition = sp.And(*self.conditions).xreplace(self.twins)
         return Judge(steps, condition, self.arbitrary, self.clock).verdict(read_as)
@@ -215,7 +267,9 @@ def _chain_steps(statements: list[Any], given: Any) -> list[Step]:
         if not isinstance(statement, Chain):
             raise InvalidInput(f"claim is {statement}, which is no equation. Give a reference too.")
         first, *rest = sides = statement.sides
-        is_named = len(rest) > 1 and _is_label(first, rest, given) and not isinstance(rest[0], sp.Symbol)
+        is_named = (
+            len(rest) > 1 and _is_label(first, rest, given) and not isinstance(rest[0], sp.Symbol)
+        )
         steps += [Step(a, b, count + k) for k, (a, b) in enumerate(pairwise(sides), 1)][is_named:]
         count += len(rest)
     return steps
@@ -226,7 +280,9 @@ def _steps_against(claim: Any, reference: Any, given: Any) -> list[Step]:
         first, value = reference.sides[0], reference.sides[-1]
         if isinstance(claim, Chain) and not _is_label(first, [value], ()):
             if not isinstance(first, (sp.Derivative, sp.Symbol, AppliedUndef)):
-                raise InvalidInput("A reference equation must be solved for a name or a derivative.")
+                raise InvalidInput(
+                    "A reference equation must be solved for a name or a derivative."
+                )
             sides = [_mapped(side, lambda expr: _using(expr, first, value)) for side in claim.sides]
             return [Step(a, b, k) for k, (a, b) in enumerate(pairwise(sides), 1)]
         given, reference = [item for item in given if item != first], value
@@ -301,7 +357,9 @@ def verify_solution(
     'proved'
     """
     if not isinstance(solution, Mapping) or not solution:
-        raise InvalidInput(f"solution must map functions to formulas, as {{x(t): ...}}, not {solution!r}.")
+        raise InvalidInput(
+            f"solution must map functions to formulas, as {{x(t): ...}}, not {solution!r}."
+        )
     context = Context((), None, seconds)
     is_many = isinstance(equations, (list, tuple, sp.MatrixBase))
     listed = [e for e in (equations if is_many else [equations]) if e is not sp.true]
@@ -327,20 +385,31 @@ def verify_solution(
     for number, sides in enumerate(chains, 1):
         solved = [_mapped(context.unified(s), lambda e: with_functions(e, forms)) for s in sides]
         steps += [Step(a, b, number) for a, b in pairwise(solved)]
-    left = {call.func for call in _functions([side for step in steps for side in (step.left, step.right)])}
+    left = {
+        call.func
+        for call in _functions([side for step in steps for side in (step.left, step.right)])
+    }
     if circular := left & forms.keys():
-        raise InvalidInput(f"The solution is written in terms of {circular.pop()}, which it should give.")
+        raise InvalidInput(
+            f"The solution is written in terms of {circular.pop()}, which it should give."
+        )
     return context.judge(steps, _shown(statements))
 
 
 def _applied(key_of_solution: Any, calls: set[Any]) -> Any:
     """Return the function that a key names, applied to its variables."""
     name = name_of(key_of_solution) if not isinstance(key_of_solution, Chain) else ""
-    same = [call for call in calls if call.func in (key_of_solution, getattr(key_of_solution, "func", None))]
+    same = [
+        call
+        for call in calls
+        if call.func in (key_of_solution, getattr(key_of_solution, "func", None))
+    ]
     same = same or [call for call in calls if key(call.func.__name__) == key(name)]
     if not same:
         known = ", ".join(sorted({str(call.func) for call in calls})) or "none"
-        raise InvalidInput(f"solution gives {key_of_solution}, but the equations' functions are: {known}.")
+        raise InvalidInput(
+            f"solution gives {key_of_solution}, but the equations' functions are: {known}."
+        )
     if isinstance(key_of_solution, AppliedUndef):
         return same[0].func(*key_of_solution.args)
     plain = {call for call in same if all(type(argument) is sp.Symbol for argument in call.args)}

@@ -37,7 +37,11 @@ def carried_out(expr: sp.Expr, clock: Clock) -> sp.Expr:
                 clock.check()
                 result = _derivative(result, variable)
         # Differentiating under an integral sign leaves a new integral.
-        return carried_out(result, clock) if result.has(sp.Integral) and not result.has(sp.Derivative) else result
+        return (
+            carried_out(result, clock)
+            if result.has(sp.Integral) and not result.has(sp.Derivative)
+            else result
+        )
     if isinstance(expr, sp.Subs):
         pairs = zip(expr.variables, (carried_out(p, clock) for p in expr.point), strict=True)
         return carried_out(expr.expr, clock).subs(list(pairs))
@@ -76,17 +80,17 @@ def _terms(expr: sp.Expr, x: sp.Symbol) -> list[tuple[Any, int, list[Any]]] | No
         parts = [_terms(term, x) for term in expr.args]
         return None if None in parts else [term for part in parts for term in part or ()]
     constant, rest = expr.as_independent(x, as_Add=False)
-    terms = [(constant, 0, [])]
+    terms: list[tuple[sp.Expr, int, list[sp.Expr]]] = [(constant, 0, [])]
     for factor in sp.Mul.make_args(rest) if expr.has(x) else ():
         base, power = factor.as_base_exp()
         if not (power.is_Integer and power > 0 and (base.is_Add or base == x)):
             terms = [(c, m, [*others, factor]) for c, m, others in terms]
             continue
-        parts = [(sp.S.One, 1, [])] if base == x else _terms(base, x)
+        addends: Any = [(sp.S.One, 1, [])] if base == x else _terms(base, x)
         for _ in range(power):
-            if parts is None or len(terms) * len(parts) > MAX_TERMS:
+            if addends is None or len(terms) * len(addends) > MAX_TERMS:
                 return None
-            terms = [(c * d, m + n, [*a, *b]) for c, m, a in terms for d, n, b in parts]
+            terms = [(c * d, m + n, [*a, *b]) for c, m, a in terms for d, n, b in addends]
     return terms if all(m <= MAX_DEGREE for _, m, _ in terms) else None
 
 
@@ -153,7 +157,9 @@ def _integral(body: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp
             return (sp.exp(k * end) / k).diff(k, m).subs(k, rate)
 
         value = primitive(upper) - primitive(lower)
-        return sp.exp(constant) * (value if value.has(Provided) else _unless_whole_zero(value, rate, plain))
+        return sp.exp(constant) * (
+            value if value.has(Provided) else _unless_whole_zero(value, rate, plain)
+        )
 
     if any(end.is_infinite and end not in (sp.oo, -sp.oo) for end in (lower, upper)):
         return None
@@ -251,7 +257,11 @@ def _sum(body: sp.Expr, n: sp.Symbol, lower: Any, upper: Any) -> sp.Expr | None:
             if line is None:
                 return None
             scale, ratio = scale * base ** line[0], ratio * base ** line[1]
-        plain = (sp.bernoulli(m + 1, upper + 1) - sp.bernoulli(m + 1, lower)) / (m + 1) if upper != sp.oo else None
+        plain = (
+            (sp.bernoulli(m + 1, upper + 1) - sp.bernoulli(m + 1, lower)) / (m + 1)
+            if upper != sp.oo
+            else None
+        )
         if ratio == 1 and not is_poisson:
             return None if plain is None else scale * plain
         last = 0 if upper == sp.oo else z ** (upper + 1)
@@ -261,7 +271,9 @@ def _sum(body: sp.Expr, n: sp.Symbol, lower: Any, upper: Any) -> sp.Expr | None:
         value = value.subs(z, ratio)
         if plain is not None:
             return scale * _unless_whole_zero(value, ratio - 1, plain, lower, upper)
-        return scale * (value if is_poisson else Provided(value, 1 - sp.Abs(ratio, evaluate=False) ** 2))
+        return scale * (
+            value if is_poisson else Provided(value, 1 - sp.Abs(ratio, evaluate=False) ** 2)
+        )
 
     closed = _termwise(body, n, term)
     return _hypergeometric(body, n, lower) if closed is None and upper == sp.oo else closed
@@ -287,7 +299,9 @@ def _hypergeometric(body: sp.Expr, n: sp.Symbol, lower: Any) -> sp.Expr | None:
     value = first * sp.hyper(above, below, z)
     if len(above) <= len(below):
         return value
-    return Provided(value, sum(below) - sum(above) if z in (1, -1) else 1 - sp.Abs(z, evaluate=False) ** 2)
+    return Provided(
+        value, sum(below) - sum(above) if z in (1, -1) else 1 - sp.Abs(z, evaluate=False) ** 2
+    )
 
 
 _RULES = {sp.Integral: _integral, sp.Sum: _sum, sp.Product: _product}

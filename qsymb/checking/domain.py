@@ -32,7 +32,9 @@ def _cases(condition: Any) -> list[list[Inequality]]:
         return [[item for case in choice for item in case] for choice in product(*parts)]
     if isinstance(condition, (sp.Not, sp.Implies, sp.Xor, sp.ITE)):
         return _cases(condition.to_nnf(simplify=False))
-    if isinstance(condition, sp.Contains) and isinstance(condition.args[1], (sp.Interval, sp.Union)):
+    if isinstance(condition, sp.Contains) and isinstance(
+        condition.args[1], (sp.Interval, sp.Union)
+    ):
         return _cases(condition.args[1].as_relational(condition.args[0]))
     if not getattr(condition, "is_Relational", False) or isinstance(condition, sp.Eq):
         raise InvalidInput(
@@ -55,7 +57,11 @@ def _cases(condition: Any) -> list[list[Inequality]]:
 def _assumed(symbol: sp.Symbol) -> list[Inequality]:
     for name, side, is_strict in _ASSUMED:
         if getattr(symbol, f"is_{name}"):
-            return [(side * symbol - 1, False) if symbol.is_integer and is_strict else (side * symbol, is_strict)]
+            return [
+                (side * symbol - 1, False)
+                if symbol.is_integer and is_strict
+                else (side * symbol, is_strict)
+            ]
     return []
 
 
@@ -66,13 +72,18 @@ class Domain:
     parts; `symbols` are those that remain, and `provers` hold one region each.
     """
 
-    def __init__(self, condition: Any, symbols: Iterable[Any], whole: set[Any], clock: Clock) -> None:
+    def __init__(
+        self, condition: Any, symbols: Iterable[Any], whole: set[Any], clock: Clock
+    ) -> None:
         self.condition, self.clock = condition, clock
         self.named = sorted({*symbols, *condition.free_symbols}, key=sp.default_sort_key)
         self.substitution: dict[Any, Any] = {}
         for symbol in self.named:
             if not counts_as_real(symbol):
-                real, imag = sp.Dummy(f"Re {symbol}", real=True), sp.Dummy(f"Im {symbol}", real=True)
+                real, imag = (
+                    sp.Dummy(f"Re {symbol}", real=True),
+                    sp.Dummy(f"Im {symbol}", real=True),
+                )
                 self.substitution[symbol] = sp.I * imag + (0 if symbol.is_imaginary else real)
         self.whole = whole | {symbol for symbol in self.named if symbol.is_integer}
         remaining = self._without_equations(condition)
@@ -82,7 +93,9 @@ class Domain:
             for case in _cases(remaining)
         ]
         images = [self.reduced(symbol) for symbol in self.named]
-        self.symbols = sorted(set().union(*(i.free_symbols for i in images)), key=sp.default_sort_key)
+        self.symbols = sorted(
+            set().union(*(i.free_symbols for i in images)), key=sp.default_sort_key
+        )
         self.provers = [p for region in self.regions if not (p := Prover(region, clock)).is_empty]
         if not self.provers:
             raise InvalidInput(f"where is {condition}, which holds nowhere: the domain is empty.")
@@ -99,7 +112,9 @@ class Domain:
             if isinstance(part, sp.Eq):
                 difference = self.reduced(part.lhs - part.rhs)
                 if solution := solved_linear(difference):
-                    self.substitution = {s: e.subs(solution) for s, e in self.substitution.items()} | solution
+                    self.substitution = {
+                        s: e.subs(solution) for s, e in self.substitution.items()
+                    } | solution
                     continue
                 part = sp.Eq(difference, 0)
             parts.append(part)
@@ -112,7 +127,10 @@ class Domain:
         """Say whether a point is certainly in the domain."""
         signs = dict(zip(self.borders, map(sign_of, self.margins(point)), strict=True))
         is_inside = any(
-            all(signs[expr] == 1 or (signs[expr] == 0 and not strict) for expr, strict in p.inequalities)
+            all(
+                signs[expr] == 1 or (signs[expr] == 0 and not strict)
+                for expr, strict in p.inequalities
+            )
             for p in self.provers
         )
         if not is_inside or not (self.whole or any(s.is_nonzero for s in self.named)):
@@ -125,17 +143,23 @@ class Domain:
         if not isinstance(value, fmpq) or value.q != 1:
             return False
         number = sp.Integer(int(value.p))
-        kinds = [kind for kind in ("even", "odd", "prime", "nonzero") if getattr(symbol, f"is_{kind}")]
+        kinds = [
+            kind for kind in ("even", "odd", "prime", "nonzero") if getattr(symbol, f"is_{kind}")
+        ]
         return all(getattr(number, f"is_{kind}") for kind in kinds)
 
     def boxes(self) -> list[dict[Any, Any]]:
         """Return, for each region, bounds on each symbol."""
         atoms = {symbol: to_scalar(symbol).atoms[0] for symbol in self.symbols}
-        return [{s: p.rewriter.signs.range(atom) for s, atom in atoms.items()} for p in self.provers]
+        return [
+            {s: p.rewriter.signs.range(atom) for s, atom in atoms.items()} for p in self.provers
+        ]
 
     def exact(self, point: Point) -> dict[Any, Any]:
         """Return a point in the user's symbols."""
-        values = {symbol: sp.Rational(int(value.p), int(value.q)) for symbol, value in point.items()}
+        values = {
+            symbol: sp.Rational(int(value.p), int(value.q)) for symbol, value in point.items()
+        }
         return {symbol: self.reduced(symbol).xreplace(values) for symbol in self.named}
 
     def fixes_sign(self, expr: sp.Expr) -> bool:

@@ -12,7 +12,17 @@ from qsymb.checking.balls import Point, Program
 from qsymb.checking.sampling import Sampler, rounded
 from qsymb.checking.testing import shown
 
-_UNITS = (1, sp.I, sp.pi, 1 / sp.pi, sp.log(2), 1 / sp.log(2), sp.sqrt(2), sp.sqrt(3), sp.sqrt(sp.pi))
+_UNITS = (
+    1,
+    sp.I,
+    sp.pi,
+    1 / sp.pi,
+    sp.log(2),
+    1 / sp.log(2),
+    sp.sqrt(2),
+    sp.sqrt(3),
+    sp.sqrt(sp.pi),
+)
 _UNIT_VALUES = Program(map(sp.S, _UNITS))
 
 
@@ -52,19 +62,29 @@ def _slips(claims: Any, truths: Any, are_matrices: bool) -> Iterator[str]:
     if are_matrices and size == truths.shape[2]:
         if size > 1 and _are_equal(claims, truths.swapaxes(1, 2)):
             yield "It is the transpose."
-        products = [acb_mat(a.tolist()) * acb_mat(b.tolist()) for a, b in zip(claims, truths, strict=True)]
+        products = [
+            acb_mat(a.tolist()) * acb_mat(b.tolist()) for a, b in zip(claims, truths, strict=True)
+        ]
         identity = [acb(int(i == j)) for i, j in np.ndindex(size, size)]
         if all(_are_equal(product.entries(), identity) for product in products):
             yield "It is the inverse."
 
 
-def slip(pairs: list[tuple[Any, Any]], shape: tuple[int, int] | None, sampler: Sampler, failing: Point) -> str | None:
+def slip(
+    pairs: list[tuple[Any, Any]], shape: tuple[int, int] | None, sampler: Sampler, failing: Point
+) -> str | None:
     """Say how the first of each pair relates to the second; `shape` arranges them as a matrix."""
     try:
         program = Program([side for pair in pairs for side in pair], sampler.domain.clock)
         with balls.precision(400):
-            rows = [[acb(value) for value in program(point)] for point in [failing, *sampler.simple]]
-            rows = [row for row in rows if all(value.is_finite() and abs(value) < 1e300 for value in row)]
+            rows = [
+                [acb(value) for value in program(point)] for point in [failing, *sampler.simple]
+            ]
+            rows = [
+                row
+                for row in rows
+                if all(value.is_finite() and abs(value) < 1e300 for value in row)
+            ]
             if len(rows) < min(3, len(sampler.simple)):
                 return None
             values = np.array(rows, dtype=object).reshape(len(rows), *(shape or (len(pairs), 1)), 2)

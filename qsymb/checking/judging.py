@@ -29,12 +29,19 @@ def entries(left: Any, right: Any) -> tuple[list[Entry], tuple[int, int] | None]
         if len(parts[0]) != len(parts[1]):
             raise _mismatch(left, right)
         nested = [entries(a, b)[0] for a, b in zip(*parts, strict=True)]
-        return [(k if e is None else (k, e), a, b) for k, part in enumerate(nested) for e, a, b in part], None
+        return [
+            (k if e is None else (k, e), a, b) for k, part in enumerate(nested) for e, a, b in part
+        ], None
     if is_element(left) or is_element(right):
         algebra = (left if is_element(left) else right).algebra
         if is_element(left) and is_element(right) and left.algebra != right.algebra:
-            raise InvalidInput(f"The sides lie in different algebras, {algebra} and {right.algebra}.")
-        lifted = [s if is_element(s) else algebra(s) if is_matrix(s) else s * algebra.one for s in (left, right)]
+            raise InvalidInput(
+                f"The sides lie in different algebras, {algebra} and {right.algebra}."
+            )
+        lifted = [
+            s if is_element(s) else algebra(s) if is_matrix(s) else s * algebra.one
+            for s in (left, right)
+        ]
         first, second = (side.terms() for side in lifted)
         blades = dict.fromkeys([*second, *first])
         return [(b, first.get(b, sp.S.Zero), second.get(b, sp.S.Zero)) for b in blades], None
@@ -90,9 +97,15 @@ def exact(value: Any, name: str) -> Any:
 def _examples(function: Any, count: int, turn: int) -> sp.Lambda:
     """Return one of several unrelated functions that can stand for an arbitrary one."""
     variables = sp.symbols(f"x:{count}") if count > 1 else (sp.Symbol("x"),)
-    mixed = sum(sp.Rational(1, k + 1) * x * variables[k - 1] ** min(k, 1) for k, x in enumerate(variables))
+    mixed = sum(
+        sp.Rational(1, k + 1) * x * variables[k - 1] ** min(k, 1) for k, x in enumerate(variables)
+    )
     weight = 3 + function
-    forms = [(1 + mixed**2 + mixed**3) / weight, sp.exp(mixed / weight) / 2, -sp.sin(mixed + weight) / 2]
+    forms = [
+        (1 + mixed**2 + mixed**3) / weight,
+        sp.exp(mixed / weight) / 2,
+        -sp.sin(mixed + weight) / 2,
+    ]
     return sp.Lambda(variables, forms[turn])
 
 
@@ -109,7 +122,9 @@ class Step:
 class Judge:
     """Decides steps on one domain. `arbitrary` holds the functions that may be anything."""
 
-    def __init__(self, steps: list[Step], condition: Any, arbitrary: set[Any], clock: Clock) -> None:
+    def __init__(
+        self, steps: list[Step], condition: Any, arbitrary: set[Any], clock: Clock
+    ) -> None:
         self.steps, self.arbitrary, self.clock, self.condition = steps, arbitrary, clock, condition
         self.tables = [entries(step.left, step.right) for step in steps]
         self.reason: str | None = None
@@ -155,12 +170,19 @@ class Judge:
                         continue
                     agrees = False
                     for comparison, example in tests[pair]:
-                        found, agrees = comparison.survey() if is_thorough else (comparison.probe(), False)
+                        found, agrees = (
+                            comparison.survey() if is_thorough else (comparison.probe(), False)
+                        )
                         if found is not None and example is not None:
-                            hints = [example or slip(pairs, shape, self.sampler, found.point), *step.notes]
+                            hints = [
+                                example or slip(pairs, shape, self.sampler, found.point),
+                                *step.notes,
+                            ]
                             return self._refuted(comparison, found, step, label, hints)
                     if is_thorough:
-                        outcomes[pair] = "agrees" if agrees and tests[pair][0][1] == "" else "undecided"
+                        outcomes[pair] = (
+                            "agrees" if agrees and tests[pair][0][1] == "" else "undecided"
+                        )
                         if outcomes[pair] == "undecided":
                             self.reason = self.reason or self._obstacle(tests[pair])
             ranks = ["undecided", "agrees", "proved"]
@@ -194,14 +216,16 @@ class Judge:
             yield Comparison(left, right, self.sampler), ""
             return
         arities = sorted({(call.func, len(call.args)) for call in calls}, key=str)
-        undefined = sorted({str(f) for f, _ in arities if f not in self.arbitrary or f._kwargs.keys() - {"real"}})
+        undefined = sorted(
+            {str(f) for f, _ in arities if f not in self.arbitrary or f._kwargs.keys() - {"real"}}
+        )
         if len(dict(arities)) < len(arities):
             raise Unsupported("a function is used with different numbers of arguments")
         for turn in range(1 if undefined else 3):
             chosen = {f: _examples(k, count, turn) for k, (f, count) in enumerate(arities)}
-            sides = [self._ready(with_functions(side, chosen)) for side in (left, right)]
+            a, b = (self._ready(with_functions(side, chosen)) for side in (left, right))
             names = ", ".join(f"{f(*form.variables)} = {form.expr}" for f, form in chosen.items())
-            yield Comparison(*sides, self.sampler), None if undefined else f"It fails for {names}."
+            yield Comparison(a, b, self.sampler), None if undefined else f"It fails for {names}."
         if undefined:
             self.undefined = undefined
 
@@ -215,18 +239,24 @@ class Judge:
         if example:
             return "It held for three sample functions, but no proof for all was found."
         if found := comparison.suspicion:
-            return "The sides seem to differ at {}, {} against {}, by a quadrature with no proven bound.".format(
-                self.domain.exact(found.point), *found.values()
+            left, right = found.values()
+            return (
+                f"The sides seem to differ at {self.domain.exact(found.point)}, {left} against "
+                f"{right}, by a quadrature with no proven bound."
             )
         point = self.domain.exact(comparison.failures[0]) if comparison.failures else "some points"
-        return f"A side is undefined, or could not be computed, at {point} and elsewhere. Narrow `where`."
+        return f"A side is undefined, or could not be computed, at {point}. Narrow `where`."
 
-    def _refuted(self, comparison: Comparison, found: Separation, step: Step, label: Any, hints: list[Any]) -> Verdict:
+    def _refuted(
+        self, comparison: Comparison, found: Separation, step: Step, label: Any, hints: list[Any]
+    ) -> Verdict:
         if not found.is_real and not (comparison.left.has(sp.I) or comparison.right.has(sp.I)):
             real = comparison.search(islice(self.sampler.scattered(), 40), 40)
             found = real if real is not None and real.is_real else found
             if not found.is_real:
-                hints.append("A side is not real there. If that is outside your domain, give `where`.")
+                hints.append(
+                    "A side is not real there. If that is outside your domain, give `where`."
+                )
         found = comparison.simplified(found)
         hint = " ".join(filter(None, hints)) or None
         point = self.domain.exact(found.point)
@@ -239,7 +269,9 @@ def with_functions(expr: sp.Expr, functions: dict[Any, sp.Lambda]) -> sp.Expr:
     def by_symbol(derivative: sp.Derivative) -> sp.Expr:
         # SymPy writes f′(g(t)) as a derivative by g(t), which cannot outlive g.
         points = {v: sp.Dummy() for v in derivative.variables if not v.is_Symbol}
-        inner = sp.Derivative(derivative.expr.xreplace(points), *[points.get(v, v) for v in derivative.variables])
+        inner = sp.Derivative(
+            derivative.expr.xreplace(points), *[points.get(v, v) for v in derivative.variables]
+        )
         return sp.Subs(inner, tuple(points.values()), tuple(points))
 
     def rebuilt(part: Any) -> Any:
@@ -252,7 +284,9 @@ def with_functions(expr: sp.Expr, functions: dict[Any, sp.Lambda]) -> sp.Expr:
             return part.func(*arguments)
         form = functions[part.func]
         if len(arguments) != len(form.variables):
-            raise InvalidInput(f"{part} does not have the {len(form.variables)} arguments of its solution.")
+            raise InvalidInput(
+                f"{part} does not have the {len(form.variables)} arguments of its solution."
+            )
         body = carried_out(form.expr, Clock(60))
         return body.subs(dict(zip(form.variables, arguments, strict=True)), simultaneous=True)
 

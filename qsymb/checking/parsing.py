@@ -43,7 +43,9 @@ def read(
         raise InvalidInput(f"algebra must be an algebra such as Clifford(2), not {algebra!r}.")
     source = Source(text)
     if control := re.search("[\a\b\f\v]|\t(?=[a-z]{2})|\r(?=[a-z])", text):
-        source.fail(control.start(), 'Python has turned a backslash into a control code. Use r"...".')
+        source.fail(
+            control.start(), 'Python has turned a backslash into a control code. Use r"...".'
+        )
     is_many = np.iterable(symbols) and not isinstance(symbols, str)
     scope = Scope(source, tuple(symbols) if is_many else (symbols,), algebra, size)
     syntax = syntax or _syntax_of(text, algebra is not None)

@@ -50,7 +50,10 @@ class Prover:
             return False
         doubts, rewriter.doubts, rewriter.done = rewriter.doubts, [], {}
         for doubt, may_jump in doubts if self.depth < MAX_SPLITS else ():
-            if not any(isinstance(symbol, sp.Dummy) and self._is_unknown(symbol) for symbol in doubt.free_symbols):
+            if not any(
+                isinstance(symbol, sp.Dummy) and self._is_unknown(symbol)
+                for symbol in doubt.free_symbols
+            ):
                 return self._by_cases(left, right, doubt.expr, may_jump)
         return False
 
@@ -71,13 +74,18 @@ class Prover:
                 return False
             inequalities = [(expr.subs(solution), strict) for expr, strict in self.inequalities]
             cases.append((inequalities, left.subs(solution), right.subs(solution)))
-        return all(Prover(region, self.clock, self.depth + 1).proves(a, b) for region, a, b in cases)
+        return all(
+            Prover(region, self.clock, self.depth + 1).proves(a, b) for region, a, b in cases
+        )
 
     def _is_thin(self) -> bool:
         """Say whether the region may have points that are no limit of its inner points."""
         closed = [expr for expr, is_strict in self.inequalities if not is_strict]
         bounds = [expr for expr in closed if expr.as_coeff_Add()[1].as_coeff_Mul()[1].is_Symbol]
-        is_point = any(lower is not None and lower == upper for lower, upper in self.rewriter.signs.box.values())
+        is_point = any(
+            lower is not None and lower == upper
+            for lower, upper in self.rewriter.signs.box.values()
+        )
         return len(bounds) < len(closed) or is_point
 
     def _vanishes(self, x: Scalar) -> bool:
@@ -122,7 +130,9 @@ class Prover:
         angle = x / (weights[0] * unit)
         for scale in (1, 2):
             cos, sin = rewriter.cos_sin(angle * scale)
-            if not self._roots_cancel((cos - 1).numerator) and not self._roots_cancel(sin.numerator):
+            if not self._roots_cancel((cos - 1).numerator) and not self._roots_cancel(
+                sin.numerator
+            ):
                 continue
             limit = fmpq(628, 100) if self._roots_cancel((cos - 1).numerator) else fmpq(314, 100)
             return all(rewriter.signs.of(limit + side * scale * angle) > 0 for side in (1, -1))
@@ -151,7 +161,11 @@ def solved_linear(expr: sp.Expr) -> dict[sp.Symbol, sp.Expr] | None:
     """Solve expr = 0 for a symbol that it holds only as a constant multiple."""
     for symbol in sorted(expr.free_symbols, key=lambda s: (not s.is_integer, s.name), reverse=True):
         slope = expr.diff(symbol)
-        if slope.is_number and slope.is_nonzero and (rest := expr.subs(symbol, 0)).is_finite is not False:
+        if (
+            slope.is_number
+            and slope.is_nonzero
+            and (rest := expr.subs(symbol, 0)).is_finite is not False
+        ):
             if (expr - slope * symbol - rest).expand() == 0:
                 return {symbol: -rest / slope}
     return None

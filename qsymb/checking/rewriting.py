@@ -30,7 +30,9 @@ _RATIOS: list[Callable[[Scalar, Scalar], Scalar]] = [
     lambda c, s: c / s, lambda c, s: 1 / c, lambda c, s: 1 / s,
 ]  # fmt: skip
 _CIRCULAR = dict(zip((sp.cos, sp.sin, sp.tan, sp.cot, sp.sec, sp.csc), _RATIOS, strict=True))
-_HYPERBOLIC = dict(zip((sp.cosh, sp.sinh, sp.tanh, sp.coth, sp.sech, sp.csch), _RATIOS, strict=True))
+_HYPERBOLIC = dict(
+    zip((sp.cosh, sp.sinh, sp.tanh, sp.coth, sp.sech, sp.csch), _RATIOS, strict=True)
+)
 
 
 class NoProof(Exception):
@@ -87,7 +89,9 @@ class Rewriter:
                     return self(value)
             raise NoProof
         if isinstance(expr, (sp.Derivative, sp.Subs)) and expr.has(AppliedUndef):
-            is_real = not expr.has(sp.I) and isinstance(getattr(expr.expr, "expr", expr.expr), AppliedUndef)
+            is_real = not expr.has(sp.I) and isinstance(
+                getattr(expr.expr, "expr", expr.expr), AppliedUndef
+            )
             return self._unknown(expr, is_real=is_real)
         if not expr.is_Function or not all(isinstance(a, sp.Expr) for a in expr.args):
             return self._unknown(expr.as_dummy())
@@ -118,7 +122,7 @@ class Rewriter:
         return self.unknowns[key]
 
     def _real_value(self, function: Any, x: Scalar, limits: Any, like: Scalar | None) -> Scalar:
-        """Return a symbol for a real function's value, between `limits` and of the sign of `like`."""
+        """Return a symbol for a real function's value, within `limits` and signed as `like`."""
         expr = function(x.expr) if x.rational is not None else sp.Dummy()
         return self._unknown((function, x.key), True, (expr, limits, like))
 
@@ -173,7 +177,7 @@ class Rewriter:
 
     def _without_absolutes(self, x: Scalar) -> Scalar | None:
         bars = [atom for atom in x.atoms if isinstance(atom, Absolute)]
-        values = {atom: self.sign(atom.arguments[0]) * atom.arguments[0] for atom in bars}
+        values: dict[Any, Scalar] = {a: self.sign(a.arguments[0]) * a.arguments[0] for a in bars}
         return x.substitute(values) if all(values.values()) else None
 
     def exp(self, x: Scalar) -> Scalar:

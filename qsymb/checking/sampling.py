@@ -1,4 +1,4 @@
-"""Points of a domain: simple ones, scattered ones, and those beside each place where a formula bends."""
+"""Points of a domain: simple ones, scattered ones, and those beside each bend of a formula."""
 
 import random
 from collections.abc import Iterator
@@ -59,7 +59,9 @@ class Sampler:
         self.simple = list(islice(self._simple(), 8 * len(self.boxes))) or [self._first()]
 
     def _simple(self) -> Iterator[Point]:
-        choices = [{s: self._simple_values(s, *ends) for s, ends in box.items()} for box in self.boxes]
+        choices = [
+            {s: self._simple_values(s, *ends) for s, ends in box.items()} for box in self.boxes
+        ]
         seen = []
         for turn in range(24):
             for choice in choices:
@@ -75,7 +77,9 @@ class Sampler:
         if symbol in self.domain.whole:
             start = lower.ceil() if lower is not None else 0 if upper is None else upper.floor() - 5
             return [fmpq(start + step) for step in (2, 3, 1, 0, 4, 5, -1, -2)]
-        inside = [v for v in _SIMPLE if (lower is None or v > lower) and (upper is None or v < upper)]
+        inside = [
+            v for v in _SIMPLE if (lower is None or v > lower) and (upper is None or v < upper)
+        ]
         if len(inside) > 2:
             return inside
         if lower is None or upper is None:
@@ -106,7 +110,7 @@ class Sampler:
         # In many dimensions a ball or a simplex fills little of its box.
         shrink = fmpq(1, self.random.choice((1, 1, max(len(self.domain.symbols), 1))))
         box = self.boxes[turn % len(self.boxes)]
-        return {symbol: self._draw(symbol, *ends, shrink) for symbol, ends in box.items()}
+        return {symbol: self._draw(symbol, a, b, shrink) for symbol, (a, b) in box.items()}
 
     def scattered(self) -> Iterator[Point]:
         """Yield random points of all sizes, some very near the edges."""
@@ -135,21 +139,31 @@ class Sampler:
                 low = -far - abs(upper or 0) if lower is None else lower + hair * width
                 high = far + abs(lower or 0) if upper is None else upper - hair * width
                 ends.append((low, high))
-            choices = product(*ends) if len(ends) < 6 else ([self.random.choice(e) for e in ends] for _ in range(32))
-            yield from filter(self.domain.contains, (dict(zip(box, c, strict=True)) for c in choices))
+            choices = (
+                product(*ends)
+                if len(ends) < 6
+                else ([self.random.choice(e) for e in ends] for _ in range(32))
+            )
+            yield from filter(
+                self.domain.contains, (dict(zip(box, c, strict=True)) for c in choices)
+            )
 
     def beyond(self, bend: sp.Expr, points: list[Point]) -> Iterator[Point]:
         """If `bend` has one sign at all these points, seek the island where it has the other."""
         program = Program([bend], self.domain.clock)
         values = [] if program.has_integrals else [(program(point)[0], point) for point in points]
-        signs = {balls.sign_of(value) for value, _ in values} - {None, 0}
+        signs = {sign for value, _ in values if (sign := balls.sign_of(value))}
         if len(signs) != 1 or self.domain.fixes_sign(bend):
             return
         opposite = -signs.pop() * bend
-        values = [(abs(complex(acb(value))), point) for value, point in values if balls.sign_of(value)]
+        values = [
+            (abs(complex(acb(value))), point) for value, point in values if balls.sign_of(value)
+        ]
         start = min(values, key=lambda pair: pair[0])[1]
         for prover in self.domain.provers:
-            point = self._deepest(start, [opposite, *(expr for expr, _ in prover.inequalities)], 400)
+            point = self._deepest(
+                start, [opposite, *(expr for expr, _ in prover.inequalities)], 400
+            )
             point = {s: fmpq(v.round()) if s in self.domain.whole else v for s, v in point.items()}
             if self.domain.contains(point):
                 yield point
@@ -186,13 +200,15 @@ class Sampler:
         def sign(value: fmpq) -> int | None:
             return balls.sign_of(program({**point, symbol: value})[0])
 
-        rungs = [fmpq(k, 7) for k in range(1, 49, 2)] + [fmpq(10) ** k for k in (-9, -3, 1, 2, 3, 6, 30)]
+        rungs = [fmpq(k, 7) for k in range(1, 49, 2)] + [
+            fmpq(10) ** k for k in (-9, -3, 1, 2, 3, 6, 30)
+        ]
         ladder = {point[symbol], *rungs, *(-rung for rung in rungs)}
         for lower, upper in (box[symbol] for box in self.boxes):
             if lower is not None and upper is not None:
                 ladder.update(lower + (upper - lower) * fmpq(k, 17) for k in range(18))
         signed = [(value, sign(value)) for value in sorted(ladder)]
-        zeros = []
+        zeros: list[Any] = []
         for (lower, first), (upper, second) in pairwise(signed):
             if first != second and len(zeros) < 8:
                 for _ in range(50):

@@ -87,13 +87,27 @@ class Signs:
             if constant is None:
                 return
             number = constant[1]
-        coefficients = [powers[k].leading_coefficient() if k in powers else 0 for k in range(1, max(powers) + 1)]
+        coefficients = [
+            powers[k].leading_coefficient() if k in powers else 0 for k in range(1, max(powers) + 1)
+        ]
         polynomial = flint.fmpq_poly([number, *coefficients])
         lower, upper = self.range(atom)
-        roots = [r for r in real_roots(polynomial) if (lower is None or r[1] >= lower) and (upper is None or r[0] <= upper)]
-        if roots and polynomial(roots[0][0] - _HAIR) < 0 and _alone(polynomial, roots[0][0] - _HAIR, lower, roots[0][0]):
+        roots = [
+            r
+            for r in real_roots(polynomial)
+            if (lower is None or r[1] >= lower) and (upper is None or r[0] <= upper)
+        ]
+        if (
+            roots
+            and polynomial(roots[0][0] - _HAIR) < 0
+            and _alone(polynomial, roots[0][0] - _HAIR, lower, roots[0][0])
+        ):
             lower = roots[0][0] if lower is None else max(lower, roots[0][0])
-        if roots and polynomial(roots[-1][1] + _HAIR) < 0 and _alone(polynomial, roots[-1][1] + _HAIR, roots[-1][1], upper):
+        if (
+            roots
+            and polynomial(roots[-1][1] + _HAIR) < 0
+            and _alone(polynomial, roots[-1][1] + _HAIR, roots[-1][1], upper)
+        ):
             upper = roots[-1][1] if upper is None else min(upper, roots[-1][1])
         self.box[atom] = lower, upper
 
@@ -107,7 +121,8 @@ class Signs:
                 value = acb(balls.Program([expr])({})[0])
                 if not value.is_finite() or not 1e-300 < abs(value) < 1e300:
                     return None
-                return tuple(balls.midpoint(acb(e)) for e in (value.real.lower(), value.real.upper()))  # type: ignore[return-value]
+                lower, upper = acb(value.real.lower()), acb(value.real.upper())
+                return balls.midpoint(lower), balls.midpoint(upper)
         except balls.Unsupported:
             return None
 
@@ -130,7 +145,9 @@ class Signs:
         if isinstance(atom, Exponential):
             return {1: (one, None), -1: (zero, one), 0: (zero, None)}[self.of(atom.arguments[0])]
         if isinstance(atom, Logarithm):
-            return {1: (zero, None), -1: (None, zero), 0: (None, None)}[self.of(atom.arguments[0] - 1)]
+            return {1: (zero, None), -1: (None, zero), 0: (None, None)}[
+                self.of(atom.arguments[0] - 1)
+            ]
         if not atom.arguments and atom.detail in self.meanings:
             _, (lower, upper), like = self.meanings[atom.detail]
             sign = 0 if like is None else self.of(like)
@@ -227,12 +244,16 @@ class Signs:
         x = x * self.of_factor(x)
         for fact, is_strict in self.facts:
             own, fact = common([x, fact])
-            if is_strict and own and ((fact.num % own.num).is_zero() or self._covers(own - fact, 4)):
+            if (
+                is_strict
+                and own
+                and ((fact.num % own.num).is_zero() or self._covers(own - fact, 4))
+            ):
                 return True
         return bool(x) and self._covers(x - _HAIR, MAX_BOXES)
 
     def _covers(self, x: Scalar, budget: int) -> bool:
-        """Say whether a polynomial is at least 0 on the box, which is halved up to `budget` times."""
+        """Say whether a polynomial is at least 0 on the box, halved up to `budget` times."""
         if not x.is_real or len(x.atoms) > 12:
             return False
         pending = [{x.field.index[atom]: self.range(atom) for atom in x.atoms}]

@@ -123,9 +123,13 @@ class Comparison:
         scattered = list(islice(self.sampler.scattered(), count)) or self.sampler.simple
         found = self.search(scattered, count)
         # Isolated failures are poles, or cancellation past all precision; many are a region.
-        agrees = self.matches >= 0.9 * len(scattered) or (self.program.has_integrals and self.matches >= 0.6 * len(scattered))
+        agrees = self.matches >= 0.9 * len(scattered) or (
+            self.program.has_integrals and self.matches >= 0.6 * len(scattered)
+        )
         found = found or self.search(self._beside_bends(scattered), count)
-        for point in self.sampler.simple[:3] if found is None and not self.program.has_integrals else ():
+        for point in (
+            self.sampler.simple[:3] if found is None and not self.program.has_integrals else ()
+        ):
             found = found or self.at(point, max(DEEP_BITS, self.bits))
         return found, agrees and found is None and self.suspicion is None
 
@@ -138,7 +142,9 @@ class Comparison:
         if len(self.domain.symbols) > 1:
             starts += scattered[:3] + corners[:8]
         yield from corners
-        islands = (p for bend in others for p in self.sampler.beyond(bend, scattered[:40] + corners))
+        islands = (
+            p for bend in others for p in self.sampler.beyond(bend, scattered[:40] + corners)
+        )
         for start in chain(starts, islands):
             yield start
             for symbol in self.domain.symbols:

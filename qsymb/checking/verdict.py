@@ -35,7 +35,9 @@ class Verdict:
         line = " ".join([self.status, *places])
         if self.values is not None:
             line += ": {} against {}".format(*self.values)
-        return "\n".join([line, f"  read as: {self.read_as}", *[f"  hint: {self.hint}"] * bool(self.hint)])
+        return "\n".join(
+            [line, f"  read as: {self.read_as}", *[f"  hint: {self.hint}"] * bool(self.hint)]
+        )
 
     def _repr_html_(self) -> str:
         status, space, rest = repr(self).partition(self.status)

@@ -154,7 +154,7 @@ def _trend(samples: list[Any], bits: int) -> arb | None:
             return arb.pos_inf() if third > 0 else arb.neg_inf()
         # A logarithm halves the value at each step; anything faster does far more.
         ratios = [abs(second / first), 0 if third == 0 else abs(third / second)]
-        if all(r < 1e-3 for r in ratios) or (ratios[1] < 0.9 and _close(*ratios, 4)):
+        if all(r < 1e-3 for r in ratios) or (ratios[1] < 0.9 and _close(ratios[0], ratios[1], 4)):
             return arb(0)
     return None
 

@@ -175,7 +175,7 @@ class _Fraction:
             symbol = self.symbols[series]
             tails[symbol] = series.tail(level)
             if series in pairs and level == 0:
-                # The mean of the pair stays accurate when their ratio is extreme; the tail does not.
+                # The pair's mean stays accurate when their ratio is extreme; the tail does not.
                 a, b = pairs[series]
                 self.value = self.value.subs({symbol: self.owner.read((a + b) / (2 * symbol))})
                 tails[symbol] = LogMean(a, b)

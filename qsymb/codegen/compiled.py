@@ -82,6 +82,7 @@ class NumpyFunction(Compiled):
         return self._evaluator.source
 
     def _evaluate(self, values: tuple[Any, ...]) -> Any:
+        shape: tuple[int, ...]
         if all(isinstance(value, float) for value in values):
             shape, out = (), self._evaluator.at_points(np.array([values]))
         else:

@@ -162,12 +162,12 @@ class Evaluator:
         return self._run(len(points), job)
 
     def at_arrays(self, arrays: Sequence[np.ndarray], count: int) -> np.ndarray:
-        """Return the outputs at real arrays that broadcast to `count` points, copying none whole."""
+        """Return the outputs at arrays that broadcast to `count` points, copying none whole."""
 
         def job(start: int, stop: int, block: int, out: np.ndarray) -> None:
             flags: Any = ["external_loop", "buffered", "ranged"]
             kinds = [float] * len(arrays)
-            chunks = np.nditer(
+            chunks: Any = np.nditer(
                 arrays, flags, op_dtypes=kinds, casting="same_kind", order="C", buffersize=block
             )
             chunks.iterrange = start, stop
@@ -179,6 +179,6 @@ class Evaluator:
         return self._run(count, job)
 
 
-def _address(array: np.ndarray) -> int:
+def _address(array: Any) -> int:
     # A third of the cost of `array.ctypes.data`, but for writable contiguous arrays only.
     return ctypes.addressof(ctypes.c_char.from_buffer(array))

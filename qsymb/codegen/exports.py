@@ -16,11 +16,12 @@ _C_KEYWORDS = """asm auto bool break case char const continue default do double 
     false float for goto if inline int linux long main register restrict return short signed sizeof
     static struct switch true typedef typeof union unix unsigned void volatile while
     double_t float_t math_errhandling"""
-_C_FUNCTIONS = """abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp
+_C_FUNCTIONS = """
+    abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp
     exp2 expm1 fabs fdim floor fma fmax fmin fmod fpclassify frexp hypot ilogb isfinite isgreater
     isgreaterequal isinf isless islessequal islessgreater isnan isnormal isunordered ldexp lgamma
-    llrint llround log log10 log1p log2 logb lrint lround modf nan nearbyint nextafter nexttoward pow
-    remainder remquo rint round scalbln scalbn signbit sin sinh sqrt tan tanh tgamma trunc"""
+    llrint llround log log10 log1p log2 logb lrint lround modf nan nearbyint nextafter nexttoward
+    pow remainder remquo rint round scalbln scalbn signbit sin sinh sqrt tan tanh tgamma trunc"""
 C_RESERVED = {
     *_C_KEYWORDS.split(),
     *(name + precision for name in _C_FUNCTIONS.split() for precision in ("", "f", "l")),

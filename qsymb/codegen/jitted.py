@@ -29,7 +29,7 @@ def jitted(evaluator: Evaluator) -> Any:
         position = 0
         for value in numba.literal_unroll(values):
             point[position] = value
-            position += 1
+            position += 1  # noqa: SIM113 (Numba cannot unroll an enumerate)
         if kernel(point.ctypes.data, layout.ctypes, 1, out.ctypes, flags.ctypes):
             with numba.objmode():
                 redo(point, out)

@@ -60,7 +60,7 @@ class Geometry:
         return [self._square(row) for row in jacobian(self.flat, self.coordinates)]
 
     def _first_kind(self) -> dict[tuple[int, int], list[Node]]:
-        """Return Γ_{l,ij} = (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2 as a list over l, for each (i, j)."""
+        """Return Γ_{l,ij} = (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2 over l, for each (i, j)."""
         dg = self._slopes
 
         def symbol(k: int, i: int, j: int) -> Node:
@@ -128,7 +128,7 @@ class Geometry:
 
 
 def economical(values: Sequence[Node]) -> list[Node]:
-    """Return the values with one reciprocal for each shared divisor, and one tail for each u ≥ 0."""
+    """Return the values with one reciprocal for each shared divisor and one tail a u ≥ 0."""
     nodes = ancestry(values)
     divisors = Counter(node.args[1] for node in nodes if node.op == "div")
     highest: dict[Node, int] = {}

@@ -85,7 +85,7 @@ def _log_ratio(a: Node, b: Node) -> Node:
 
 
 def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
-    """Return ∂_aⁱ ∂_bʲ of the log mean, which is a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `_weight`."""
+    """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `_weight`."""
     i, j = order
     log = _log_ratio(a, b)
     if order == (0, 0):

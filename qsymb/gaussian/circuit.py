@@ -113,9 +113,9 @@ def action_of(step: Step, hbar: Any, exact: bool) -> Action:
         matrix = np.array(values[0], dtype)
         return Action(matrix, None, matrix @ matrix.T - np.eye(size, dtype=dtype), None)
     if step.name in ("interfere", "displace"):
-        values = checks.split_complex(values[0]) if exact else (values[0].real, values[0].imag)
+        values = [*checks.split_complex(values[0])] if exact else [values[0].real, values[0].imag]
     if step.name == "interfere":
-        blocks = np.array(gates.real_form(*(np.array(part, dtype) for part in values)))
+        blocks: np.ndarray = np.array(gates.real_form(*(np.array(part, dtype) for part in values)))
         return Action(blocks.transpose(2, 0, 3, 1).reshape(size, size), None, None, None)
     gate = getattr(gates, step.name)(xp, *values)
     return Action(
@@ -186,7 +186,8 @@ def _run(
 def run_floats(steps: Sequence[Step], hbar: Any, start: Moments | None = None) -> Moments:
     """Return the moments after `steps` in floats. Excess and cov each keep their own digits."""
     hbar = float(hbar)
-    mean, layers = (start.mean, [start.excess, start.cov]) if start else ([], np.zeros((2, 0, 0)))
+    mean = start.mean if start else np.zeros(0)
+    layers: Any = [start.excess, start.cov] if start else np.zeros((2, 0, 0))
     actions = (action_of(step, hbar, False) for step in steps)
     with np.errstate(over="ignore", invalid="ignore"):
         mean, layers = map(np.ascontiguousarray, _run(steps, actions, np.array(mean), layers))

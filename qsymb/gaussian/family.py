@@ -64,7 +64,7 @@ def moment_jets(state: GaussianState, parameters: tuple[sp.Symbol, ...], points:
         elif step.name in circuit.SOURCES:
             mean = np.pad(mean, [(0, 0), (0, 0), (0, len(own)), (0, 0)])
             excess = np.pad(excess, [(0, 0), (0, 0), (0, len(own)), (0, len(own))])
-        else:
+        elif matrix is not None:
             mean[:, :, own] = _product(matrix, mean[:, :, own])
             excess[:, :, own] = _product(matrix, excess[:, :, own])
             excess[..., own] = _product(matrix, excess[..., own].mT).mT

@@ -129,7 +129,8 @@ class _Grid:
 
 def _converged(parts: Components) -> tuple[_Grid, np.ndarray]:
     """Return the first grid on which G has settled, and G."""
-    previous, error = np.inf, np.inf
+    previous: Any = np.inf
+    error = np.inf
     for density in DENSITIES:
         grid = _Grid(parts, density)
         if grid.entries > MAX_BAND_ENTRIES:

@@ -18,7 +18,8 @@ def fisher_matrix(photons: Any, rows: Any, means: Any, covs: Any, kind: str) -> 
     """Return the Fisher matrix from the normal modes a_j, and tangents in units of ħ/2 = 1.
 
     With m the kind's mean, ds² = Σ 2|d⟨a_j⟩|²/m(N_j, N_j + 1)
-    + Σ |d⟨a_j† a_k⟩|²/m(N_j(N_k + 1), N_k(N_j + 1)) + Σ |d⟨a_j a_k⟩|²/m(N_j N_k, (N_j + 1)(N_k + 1)).
+    + Σ |d⟨a_j† a_k⟩|²/m(N_j(N_k + 1), N_k(N_j + 1))
+    + Σ |d⟨a_j a_k⟩|²/m(N_j N_k, (N_j + 1)(N_k + 1)).
     """
     n, above, total = photons, photons + 1, np.zeros((len(means),) * 2)
     terms = [

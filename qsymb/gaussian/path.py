@@ -83,7 +83,7 @@ class GaussianPath(Path):
         vars(self).update(curve=curve, cost=cost, error=error)
 
     @cached_property
-    def length(self) -> Any:  # type: ignore[override]
+    def length(self) -> Any:
         """∫ √(x′·G·x′) dt; for a bridge this is a float, or an Integral if there are symbols."""
         if self.beta == 0:
             return self.cost**0.5 if self._middle is None else sp.sqrt(self.cost)

@@ -67,7 +67,7 @@ def exact_spectrum(moments: Moments, transposed: tuple[int, ...] = ()) -> list[s
     form = symplectic_form(len(moments.mean) // 2).astype(object)
     for mode in transposed:
         form[2 * mode : 2 * mode + 2] *= -1
-    values = []
+    values: list[Any] = []
     for block in independent_blocks(moments.cov):
         index = np.ix_(block, block)
         root = form[index] @ (moments.cov[index] * (2 / moments.hbar))

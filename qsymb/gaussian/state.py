@@ -181,7 +181,7 @@ class GaussianState(Observables):
         return product
 
     def subs(self, *substitutions: Any) -> "GaussianState":
-        """Substitute as SymPy does, and check the result. Floats for all symbols make it numeric."""
+        """Substitute as SymPy does, and check. Floats for all symbols make the state numeric."""
 
         def replaced(value: Any) -> Any:
             return value.subs(*substitutions) if isinstance(value, sp.Basic) else value

@@ -67,7 +67,7 @@ class Chain(NamedTuple):
         return max(sizes, default=0)
 
     def _links(self) -> Any:
-        """Yield each mode and a mask of the earlier ones that B joins to it, or None if coherent."""
+        """Yield each mode and a mask of earlier ones that B joins to it, or None if coherent."""
         labels = np.arange(len(self.squeezing))
         for mode, row in enumerate(self.squeezing):
             linked = np.isin(labels, labels[:mode][row[:mode] != 0])
@@ -106,7 +106,7 @@ class Chain(NamedTuple):
     def _amplitudes(
         self, mode: int, earlier: np.ndarray, loops: np.ndarray, counts: np.ndarray
     ) -> np.ndarray:
-        """Return for each shot the amplitudes of 0, 1, 2, … photons in `mode`, the largest being 1."""
+        """Return each shot's amplitudes of 0, 1, 2, … photons in `mode`, the largest being 1."""
         from qsymb.photons import floating, kernels
 
         chosen = np.append(earlier, mode)

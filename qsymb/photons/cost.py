@@ -28,7 +28,8 @@ def check_table(what: str, log2_states: float, pairs: int, looped: bool, remedy:
     if log2_bytes > math.log2(MAX_BYTES):
         raise TooLarge(
             f"{what} needs about {_amount(log2_states + 2 * math.log2(pairs))} multiplications and "
-            f"{_amount(log2_bytes - 30)} GiB of memory; the limit is {MAX_BYTES >> 30} GiB. {remedy}"
+            f"{_amount(log2_bytes - 30)} GiB of memory; the limit is {MAX_BYTES >> 30} GiB. "
+            + remedy
         )
 
 

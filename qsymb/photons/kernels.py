@@ -37,7 +37,7 @@ TINY = 1e-280
 def lay_out(matrix: Any, loops: Any, plan: Any) -> tuple[Any, int, int]:
     """Fill in the strides and rings of `plan`; return the rows, the states and the ring entries.
 
-    Row v of the flat result holds the loop d_v, if there are loops, and then A[v]. The last holds d.
+    Row v of the flat result holds the loop d_v, if there are loops, then A[v]. The last holds d.
     """
     size, lead = 2 * len(plan), np.int64(len(loops) > 0)
     block = BLOCK_BYTES // matrix.itemsize

@@ -128,4 +128,5 @@ def _check_symmetric(matrix: np.ndarray) -> None:
     from qsymb.photons import kernels
 
     if (position := kernels.first_asymmetry(matrix)) >= 0:
-        raise asymmetry(matrix, *divmod(position, len(matrix)), "symmetric")
+        row, column = divmod(position, len(matrix))
+        raise asymmetry(matrix, row, column, "symmetric")

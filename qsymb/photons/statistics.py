@@ -109,8 +109,8 @@ def click_probability(state: GaussianState, patterns: Any, *, modes: Any = None)
     form = light.form_of(state)
     if -form.log_vacuum > light.MAX_VARIANCE:
         raise TooLarge(
-            f"The state holds over {-form.log_vacuum:.0e} photons; the limit for click probabilities "
-            f"in floats is {light.MAX_VARIANCE:.0e}. Use less light, or exact numbers."
+            f"The state holds over {-form.log_vacuum:.0e} photons; the limit for click "
+            f"probabilities in floats is {light.MAX_VARIANCE:.0e}. Use less light, or exact input."
         )
     return _shaped(_click_probabilities(form, rows), counts)
 

@@ -37,7 +37,7 @@ class Atom:
     relation: tuple[int, Scalar] | None = None
 
     def __new__(cls, detail: Any = None, *arguments: Scalar) -> Self:
-        key = (cls, detail, *(argument.key for argument in arguments))
+        key: Any = (cls, detail, *(argument.key for argument in arguments))
         with _atoms_lock:
             atom = _atoms.get(key)
             if atom is None:

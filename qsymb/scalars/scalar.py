@@ -176,7 +176,7 @@ class Scalar:
         return other / self
 
     @_operator
-    def __eq__(self, other: Scalar) -> bool:  # type: ignore[override]
+    def __eq__(self, other: Scalar) -> bool:
         if self.den == other.den:
             return self.num == other.num
         return bool(self.field.relations) and not self - other
@@ -431,4 +431,4 @@ class ImaginaryUnit(Atom):
 
 
 ZERO, ONE = Scalar.of(0), Scalar.of(1)
-I = Scalar.of(ImaginaryUnit())  # noqa: E741
+I = Scalar.of(ImaginaryUnit())

@@ -178,7 +178,7 @@ class Tower:
 
     def polynomial(self, x: Scalar) -> Scalar:
         """Return x as a polynomial in the roots, also where they stand in exponents."""
-        values = {}
+        values: dict[Any, Scalar] = {}
         for atom in x.atoms:
             if isinstance(atom, Exponential) and set(atom.arguments[0].atoms) & set(self.roots):
                 exponent = atom.arguments[0] * atom.unit

@@ -3,6 +3,7 @@
 from qsymb.transport.calculi import Depolarizing, Fermionic, Lindblad, MarkovChain
 from qsymb.transport.calculus import Calculus
 from qsymb.transport.channel import Channel
+from qsymb.transport.density import DensityModel
 from qsymb.transport.laplacian import Laplacian
 from qsymb.transport.model import Model
 from qsymb.transport.numeric import StatePath, bridge, distance, distance_matrix, geodesic
@@ -10,6 +11,7 @@ from qsymb.transport.numeric import StatePath, bridge, distance, distance_matrix
 __all__ = [
     "Calculus",
     "Channel",
+    "DensityModel",
     "Depolarizing",
     "Fermionic",
     "Laplacian",

@@ -71,7 +71,7 @@ class Calculus:
             raise InvalidInput(f"{name} must be a function of an operator, not {automorphism!r}.")
         size, remedy = self.algebra.basis_size, "Use a smaller algebra, or Fermionic(n)."
         check_size(f"The table of {name}", size, MAX_TABULATED, "basis vectors", remedy)
-        units = [self.algebra.unit(key) for key in range(size)]
+        units: list[Any] = [self.algebra.unit(key) for key in range(size)]
         if self._like is None:
             units = [unit.to_matrix() if is_exact(jumps) else unit.to_array() for unit in units]
         return [automorphism(unit) for unit in units]
@@ -120,11 +120,13 @@ class Calculus:
         jumps = self._data.get("jumps")
         if not jumps or any(self._data[name] for name in ("sigma", "left", "right")):
             return False
-        words = all(isinstance(v, Element) and len(v.coefficients) == 1 for v in jumps)
-        if not words or self.algebra.basis_norm == 1:
+        words = [v for v in jumps if isinstance(v, Element) and len(v.coefficients) == 1]
+        if len(words) < len(jumps) or self.algebra.basis_norm == 1:
+            return False
+        if self.algebra.graded or any(v != v.dagger() for v in words):
             return False
         generators: list[int] = []
-        for (key,) in (v.coefficients for v in jumps):
+        for (key,) in (v.coefficients for v in words):
             for known in generators:
                 key = min(key, key ^ known)
             generators += [key] if key else []
@@ -144,7 +146,7 @@ class Calculus:
 
     def _numeric(self) -> numeric.NumericCalculus:
         space = self._space()
-        unitaries = {}
+        unitaries: dict[str, Any] = {}
         for name in ("left", "right"):
             if images := self._arrays(name):
 
@@ -152,9 +154,8 @@ class Calculus:
                     return np.tensordot(self.algebra.unpack(a), images, 1)
 
                 unitaries[name] = numeric.implementing_unitary(image, space, name)
-        return numeric.lindblad(
-            self._arrays("jumps"), *self._arrays("sigma"), space=space, **unitaries
-        )
+        sigma = next(iter(self._arrays("sigma")), None)
+        return numeric.lindblad(self._arrays("jumps"), sigma, **unitaries, space=space)
 
     def _space(self) -> numeric.Space:
         algebra = self.algebra

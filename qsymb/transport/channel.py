@@ -33,7 +33,7 @@ class Channel:
         kraus = states.as_list(kraus, "kraus")
         algebra = states.algebra_of(kraus, "kraus")
         operators = [algebra.element(k, "kraus") for k in kraus]
-        completeness = sum((k.dagger() * k for k in operators), 0 * algebra.one)
+        completeness = algebra.sum(k.dagger() * k for k in operators)
         if not states.is_negligible(completeness - 1):
             raise InvalidInput(
                 f"kraus does not keep the trace: Σ K* K is {completeness}, not the identity."

@@ -30,10 +30,11 @@ class Margin:
 
 def _value(x: Scalar, atoms: dict[Atom, complex]) -> complex:
     def polynomial(poly: Any) -> complex:
-        return sum(
+        terms: Any = (
             float(c) * np.prod([atoms[x.field.atoms[i]] ** n for i, n in monomial])
             for monomial, c in sparse_terms(poly)
         )
+        return sum(terms)
 
     return polynomial(x.num) / polynomial(x.den)
 

@@ -21,7 +21,10 @@ def problems(table):
         sides = [qs.parse(left), qs.parse(right)]
         free = sides[0].free_symbols | sides[1].free_symbols
         bounds = [part.canonical for part in sp.And.make_args(condition) if part.is_Relational]
-        twins = {s: sp.Symbol(s.name, **{"positive" if (s > 0) in bounds else "real": True}) for s in free}
+        twins = {
+            s: sp.Symbol(s.name, **{"positive" if (s > 0) in bounds else "real": True})
+            for s in free
+        }
         yield sides, condition, [side.xreplace(twins) for side in sides]
 
 
@@ -50,22 +53,35 @@ def suite(name, true, false):
     cases = list(problems(true + false))
     verdicts, ours = timed(qs.verify, [(*sides, condition) for sides, condition, _ in cases])
     statuses = [verdict.status for verdict in verdicts]
-    wrong = sum(s != "undecided" and (s != "refuted") != t for s, t in zip(statuses, truth, strict=True))
+    wrong = sum(
+        s != "undecided" and (s != "refuted") != t for s, t in zip(statuses, truth, strict=True)
+    )
     assert not wrong, f"{wrong} false verdicts"
     tally = (
-        f"ours: {statuses.count('proved')} of {len(true)} proved, {statuses.count('agrees')} agree, "
+        f"ours: {statuses.count('proved')} of {len(true)} proved, "
+        f"{statuses.count('agrees')} agree, "
         f"{statuses.count('refuted')} of {len(false)} refuted, 0 false verdicts"
     )
-    for peer, job, target in (("simplify(a - b) == 0", by_simplify, 10), ("equals", by_equals, None)):
+    for peer, job, target in (
+        ("simplify(a - b) == 0", by_simplify, 10),
+        ("equals", by_equals, None),
+    ):
         answers, theirs = timed(job, [sides for _, _, sides in cases])
         confirmed, denied = (answers[: len(true)].count(answer) for answer in (True, False))
         note = f"{tally}; SymPy confirms {confirmed} of the true ones and says False to {denied}"
-        yield Row(f"verify {len(cases)} claims, {name}", ours, None, f"SymPy {peer}", theirs, target, note)
+        yield Row(
+            f"verify {len(cases)} claims, {name}", ours, None, f"SymPy {peer}", theirs, target, note
+        )
 
 
 def first_call():
-    script = "import qsymb, time; v = qsymb.verify; t = time.perf_counter(); v('sin(2x) = 2 sin(x) cos(x)'); print(time.perf_counter() - t)"
-    return float(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
+    script = (
+        "import qsymb, time; t = time.perf_counter(); qsymb.verify('sin(2x) = 2 sin(x) cos(x)');"
+        "print(time.perf_counter() - t)"
+    )
+    return float(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    )
 
 
 def rows():
@@ -86,4 +102,11 @@ def rows():
         ("Mathematica", mathematica, "parse_mathematica", lambda: parse_mathematica(mathematica)),
     ):
         assert abs((qs.parse(text) - theirs().subs("e", sp.E)).subs(x, 0.3)) < 1e-12
-        yield compare(f"parse {name}", lambda text=text: qs.parse(text), f"SymPy {peer}", theirs, 2, before=clear_cache)
+        yield compare(
+            f"parse {name}",
+            lambda text=text: qs.parse(text),
+            f"SymPy {peer}",
+            theirs,
+            2,
+            before=clear_cache,
+        )

@@ -95,7 +95,7 @@ def loosest(solve, path):
     for tolerance in 10.0 ** np.arange(-5, -13.5, -0.5):
         error = np.abs(solve(tolerance)(TIMES)[: len(path(0))].T - path(TIMES)).max()
         if error < 1e-10:
-            return lambda: solve(tolerance), f"peer's tolerance {tolerance:.0e}"
+            return lambda tolerance=tolerance: solve(tolerance), f"peer's tolerance {tolerance:.0e}"
     raise AssertionError(f"The paths differ by {error}.")
 
 
@@ -187,7 +187,9 @@ def geomstats_rows(name, metric, start, end):
             seconds = best(lambda s=solver: s.geodesic_bvp(end, start))
         error = np.abs(found[0](TIMES) - path(TIMES)).max()
         assert error < 1e-7
-        yield Row(f"`geodesic`, {name}", warm, None, peer, seconds, target, f"its error {error:.0e}")
+        yield Row(
+            f"`geodesic`, {name}", warm, None, peer, seconds, target, f"its error {error:.0e}"
+        )
 
 
 def rows():

@@ -24,7 +24,10 @@ S = sp.Symbol
         (r"$\tfrac12\left(1+x\right).$", (1 + x) / 2),
         (r"\[ \frac1x \Big[ a \bigl( b + x \bigr) \Big] \]", a * (b + x) / x),
         (r"\begin{split} &a + \\ &\quad b \\ &- x. \end{split}", a + b - x),
-        (r"\begin{pmatrix} 1 & -x \\[2pt] a b & 2 \\ \end{pmatrix}.", Matrix([[1, -x], [a * b, 2]])),
+        (
+            r"\begin{pmatrix} 1 & -x \\[2pt] a b & 2 \\ \end{pmatrix}.",
+            Matrix([[1, -x], [a * b, 2]]),
+        ),
         (r"\left(\begin{array}[]{cc} 1 & 0 \\ 0 & x \end{array}\right)", sp.diag(1, x)),
         (r"\begin{vmatrix} a & b \\ x & y \end{vmatrix}", a * y - b * x),
         (r"x I + \begin{bmatrix} 0 & 1 \\ 0 & 0 \end{bmatrix}^T", Matrix([[x, 0], [1, x]])),
@@ -48,7 +51,10 @@ S = sp.Symbol
         (r"\int_0^\infty \mathrm{d}x\, e^{-x}", sp.Integral(exp(-x), (x, 0, sp.oo))),
         (r"\sum_{i=1}^{n} i^2 + a", sp.Sum(S("i") ** 2, (S("i"), 1, n)) + a),
         (r"\sum_{k=1}^{2} k x_{k+1}", S("x_2") + 2 * S("x_3")),
-        (r"\begin{cases} x, & \text{if } x > 0 \\ 0 & \text{otherwise} \end{cases}", sp.Piecewise((x, x > 0), (0, True))),
+        (
+            r"\begin{cases} x, & \text{if } x > 0 \\ 0 & \text{otherwise} \end{cases}",
+            sp.Piecewise((x, x > 0), (0, True)),
+        ),
         ("θ/(1−θ²)", theta / (1 - theta**2)),
         ("√(1-r^2)", sqrt(1 - r**2)),
         ("sinh^2(r)", sp.sinh(r) ** 2),
@@ -92,7 +98,7 @@ def test_reads_as_a_person_does(text, expected):
     ],
 )  # fmt: skip
 def test_names_both_readings_where_a_person_would_hesitate(text):
-    with pytest.raises(ParseError, match="Ambiguous: this could be .+ or "):
+    with pytest.raises(ParseError, match=r"Ambiguous: this could be .+ or "):
         parse(text)
 
 
@@ -160,8 +166,15 @@ def test_elements():
     assert parse(r"[Q_1, Q_2] + \{Q_1, Q_1\}", algebra=clifford) == 2 * q1 * q2 + 2
     assert parse(r"\sum_{j=1}^2 x_j Q_j", algebra=clifford) == S("x_1") * q1 + S("x_2") * q2
     assert parse(r"\tau(3 + Q_1) \Gamma(Q_2)", algebra=clifford) == -3 * q2
-    assert parse(r"XZ + \sigma_y \otimes I + Z_2", algebra=pauli) == pauli["XZ"] + pauli["YI"] + pauli["IZ"]
+    assert (
+        parse(r"XZ + \sigma_y \otimes I + Z_2", algebra=pauli)
+        == pauli["XZ"] + pauli["YI"] + pauli["IZ"]
+    )
     element = 1 + I * x * q1 * q2 + exp(-t) * q2 / 2
-    assert parse(str(element), algebra=clifford) == parse(sp.latex(element), algebra=clifford) == element
+    assert (
+        parse(str(element), algebra=clifford)
+        == parse(sp.latex(element), algebra=clifford)
+        == element
+    )
     with pytest.raises(ParseError, match="Q_1 to Q_2"):
         parse("Q_3", algebra=clifford)

@@ -80,8 +80,16 @@ def test_false_claims_are_refuted_at_a_point_of_the_domain(left, right, where):
         (r"\sum_{k=0}^{n} \binom{n}{k} = 2^n", None, "agrees"),
         (r"\sum_{k=0}^{\infty} x^k = \frac{1}{1-x}", "|x| < 1", "proved"),
         (r"\sum_{k=0}^{\infty} x^k = \frac{1}{1-x}", None, "undecided"),
-        (r"\sum_{k=0}^{\infty} \frac{x^{2k+1}}{2k+1} = \operatorname{artanh} x", "|x| < 1", "agrees"),
-        (r"\sum_{k=0}^{\infty} \frac{x^{2k}}{2k+1} = \operatorname{artanh} x", "|x| < 1", "refuted"),
+        (
+            r"\sum_{k=0}^{\infty} \frac{x^{2k+1}}{2k+1} = \operatorname{artanh} x",
+            "|x| < 1",
+            "agrees",
+        ),
+        (
+            r"\sum_{k=0}^{\infty} \frac{x^{2k}}{2k+1} = \operatorname{artanh} x",
+            "|x| < 1",
+            "refuted",
+        ),
         (r"\sum_{k=1}^{\infty} \frac{1}{k^2} = \frac{\pi^2}{6}", None, "proved"),
         (r"\int_0^x \frac{ds}{1-s^2} = \operatorname{artanh} x", "|x| < 1", "proved"),
         (r"\int_{-1}^{1} \frac{dx}{x^2} = -2", None, "undecided"),
@@ -109,7 +117,11 @@ def test_a_counterexample_is_simple_and_carries_both_values():
 
 
 def test_assumptions_are_part_of_the_domain():
-    p, n, z = sp.Symbol("p", positive=True), sp.Symbol("n", integer=True), sp.Symbol("z", complex=True)
+    p, n, z = (
+        sp.Symbol("p", positive=True),
+        sp.Symbol("n", integer=True),
+        sp.Symbol("z", complex=True),
+    )
     assert verify("sqrt(p^2 + 2p + 1)", p + 1).status == "proved"
     assert verify("sin(pi*n)^2 + n", n).status == "proved"
     assert verify(sp.Integral(sp.cos(n * x), (x, 0, 2 * sp.pi)), 0).counterexample == {n: 0}
@@ -137,7 +149,15 @@ def test_forms_of_where(where):
 
 @pytest.mark.parametrize(
     "where",
-    [{x: (1, 0)}, {x: (0, 0)}, False, x**2 < 0, x**2 + y**2 < -1, (x + y > 1) & (x + y < 0), sp.sin(x) > 2],
+    [
+        {x: (1, 0)},
+        {x: (0, 0)},
+        False,
+        x**2 < 0,
+        x**2 + y**2 < -1,
+        (x + y > 1) & (x + y < 0),
+        sp.sin(x) > 2,
+    ],
 )
 def test_an_empty_domain_is_refused(where):
     with pytest.raises(InvalidInput, match="empty"):
@@ -211,7 +231,10 @@ def test_elements_are_read_in_their_algebra():
     q1, q2 = qs.Clifford(2).generators
     assert verify("Q_1 Q_2 + Q_2 Q_1", 0 * q1).status == "proved"
     assert verify("1 + x Q_2 Q_1", 1 + x * q1 * q2).entry == q1 * q2
-    assert verify(r"e^{\theta Q_1} = \cosh\theta + Q_1 \sinh\theta", algebra=q1.algebra).status == "proved"
+    assert (
+        verify(r"e^{\theta Q_1} = \cosh\theta + Q_1 \sinh\theta", algebra=q1.algebra).status
+        == "proved"
+    )
     assert verify(r"\sqrt{x^2} Q_1", x * q1).status == "refuted"
     assert verify(q1.to_matrix(), q1).status == "proved"
     assert verify(r"\sigma_x \sigma_y = i \sigma_z", algebra=qs.Pauli(1)).status == "proved"
@@ -227,7 +250,7 @@ def test_a_metric_brings_its_domain_and_takes_a_scalar_claim():
 
 
 def test_an_equation_is_checked_against_a_solved_one():
-    reference = sp.Eq(u(t).diff(t, 2), -u(t).diff(t) ** 2 / u(t))
+    reference = sp.Eq(u(t).diff(t, 2), -(u(t).diff(t) ** 2) / u(t))
     assert verify(r"u \ddot u + \dot u^2 = 0", reference).status == "proved"
     assert verify(r"\frac{d}{dt}(u \dot u) = 0", reference).status == "proved"
     assert verify(r"2 u \ddot u + \dot u^2 = 0", reference).status == "refuted"
@@ -239,7 +262,10 @@ def test_solutions():
     assert verify_solution(oscillator, {u: sp.sin(t), f: -sp.cos(t)}).step == 1
     assert verify_solution(oscillator, {u: sp.cos(t), f: -sp.sin(t)}).step == 3
     assert verify_solution(["y''(x) = -y(x)", "y'(0) = a"], {"y": "a sin(x)"}).status == "proved"
-    assert verify_solution(r"\dot p = p(1-p)", {"p(t)": "1/(1 + c e^{-t})"}, "c > 0").status == "proved"
+    assert (
+        verify_solution(r"\dot p = p(1-p)", {"p(t)": "1/(1 + c e^{-t})"}, "c > 0").status
+        == "proved"
+    )
     root = sp.Eq(u(t).diff(t), 2 * sp.sqrt(u(t)))
     assert verify_solution(root, {u(t): t**2}, {t: (0, 1)}).status == "proved"
     assert verify_solution(root, {u(t): t**2}).counterexample[t] < 0
@@ -259,7 +285,9 @@ def test_geodesics_of_the_half_plane():
 
 
 def test_time_running_out_is_undecided():
-    assert verify("Li2(x) + Li2(-x) = Li2(x^2)/2", where="|x| < 1", seconds=1e-9).status == "undecided"
+    assert (
+        verify("Li2(x) + Li2(-x) = Li2(x^2)/2", where="|x| < 1", seconds=1e-9).status == "undecided"
+    )
 
 
 def test_a_verdict_pickles_prints_and_keeps_text_as_text():
@@ -271,6 +299,8 @@ def test_a_verdict_pickles_prints_and_keeps_text_as_text():
 def test_threads_agree_and_precision_is_restored():
     before = flint.ctx.prec
     with ThreadPoolExecutor(4) as pool:
-        verdicts = list(pool.map(lambda claim: verify(*claim, seconds=60), claims.TRUE[:8] + claims.FALSE[:8]))
+        verdicts = list(
+            pool.map(lambda claim: verify(*claim, seconds=60), claims.TRUE[:8] + claims.FALSE[:8])
+        )
     assert [verdict.status for verdict in verdicts] == ["proved"] * 8 + ["refuted"] * 8
     assert flint.ctx.prec == before

@@ -91,8 +91,10 @@ def test_coherent_light_from_faint_to_bright():
     state = GaussianState.vacuum(len(alphas))
     for mode, alpha in enumerate(alphas):
         state = state.displace(mode, alpha)
-    expected = -np.expm1(-np.abs(alphas) ** 2)
-    assert click_probability(state, [1] * 3, modes=range(3)) == pytest.approx(expected[:3].prod(), 1e-9, 0)
+    expected = -np.expm1(-(np.abs(alphas) ** 2))
+    assert click_probability(state, [1] * 3, modes=range(3)) == pytest.approx(
+        expected[:3].prod(), 1e-9, 0
+    )
     assert click_probability(state, [1] * 13, modes=range(1, 14)) == pytest.approx(
         expected[1:].prod(), 1e-9, 0
     )

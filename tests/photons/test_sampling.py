@@ -132,7 +132,12 @@ def test_results_do_not_depend_on_the_executor(monkeypatch):
 
 def test_bad_input():
     state = STATES["pure"]
-    for arguments, message in [((-1,), "shots"), ((1.5,), "shots"), ((1, "pnr"), "detector"), ((1, "click", "x"), "seed")]:
+    for arguments, message in [
+        ((-1,), "shots"),
+        ((1.5,), "shots"),
+        ((1, "pnr"), "detector"),
+        ((1, "click", "x"), "seed"),
+    ]:
         with pytest.raises(InvalidInput, match=message):
             sample(state, *arguments)
     with pytest.raises(InvalidInput, match="depends on r"):

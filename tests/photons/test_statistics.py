@@ -48,7 +48,9 @@ def test_probabilities_sum_to_one_and_give_the_mean(state):
 def test_the_distribution_holds_each_pattern(state):
     shape = [4, 1, 3][: state.modes]
     grid = np.moveaxis(np.indices(shape), 0, -1)
-    np.testing.assert_allclose(fock_probabilities(state, shape), probability(state, grid), 1e-9, 1e-16)
+    np.testing.assert_allclose(
+        fock_probabilities(state, shape), probability(state, grid), 1e-9, 1e-16
+    )
 
 
 @pytest.mark.parametrize("hbar", [1.0, 4.0, 1.054571817e-34])
@@ -64,7 +66,9 @@ def test_hbar_does_not_matter(hbar):
 def test_coherent_light_is_poisson(mean):
     state = GaussianState.vacuum(1).displace(0, math.sqrt(mean) * np.exp(1j))
     counts = np.array([mean // 2, mean, mean + 51])
-    np.testing.assert_allclose(probability(state, counts[:, None]), poisson.pmf(counts, mean), 1e-10)
+    np.testing.assert_allclose(
+        probability(state, counts[:, None]), poisson.pmf(counts, mean), 1e-10
+    )
     table = fock_probabilities(state, mean + 52)
     np.testing.assert_allclose(table[counts], poisson.pmf(counts, mean), 1e-10)
 
@@ -122,7 +126,9 @@ def test_closed_forms_agree_with_numbers(closed_forms, seed):
     symbols, cases = closed_forms
     point = np.random.default_rng(seed).uniform([-1, 0, -1, -3], [1, 1, 1, 3]).tolist()
     for state, function in cases:
-        numbers = probability(state.subs(dict(zip(symbols, point, strict=True))), patterns(2, 3)[:6])
+        numbers = probability(
+            state.subs(dict(zip(symbols, point, strict=True))), patterns(2, 3)[:6]
+        )
         np.testing.assert_allclose(function(*point), numbers, 1e-8, 1e-13)
 
 
@@ -143,14 +149,22 @@ def test_shapes_and_forms_of_patterns():
 def test_the_plot_has_a_labelled_bar_for_each_pattern():
     state = light([0.5, 0.5])
     axes = plot_probabilities(state, patterns(2, 2), "click")
-    assert [bar.get_height() for bar in axes.patches] == list(click_probability(state, patterns(2, 2)))
+    assert [bar.get_height() for bar in axes.patches] == list(
+        click_probability(state, patterns(2, 2))
+    )
     labels = {label.get_position()[0]: label.get_text() for label in axes.get_xticklabels()}
     assert labels == dict(enumerate(["00", "01", "10", "11"]))
 
 
 @pytest.mark.parametrize(
     ("pattern", "message"),
-    [([1], "2 counts"), ([1, -1], "negative"), ([0.5, 1], "whole"), ("11", "text"), ([[1, 1], [1]], "array")],
+    [
+        ([1], "2 counts"),
+        ([1, -1], "negative"),
+        ([0.5, 1], "whole"),
+        ("11", "text"),
+        ([[1, 1], [1]], "array"),
+    ],
 )
 def test_bad_patterns(pattern, message):
     with pytest.raises(InvalidInput, match=message):

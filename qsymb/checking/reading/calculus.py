@@ -102,7 +102,9 @@ class Calculus:
             variables.append((symbol, self.reader.exponent(powers) if powers else sp.S.One))
         powers = top[0].children[1:]
         order = self.reader.exponent(powers) if powers else 1
-        if order != sum(count for _, count in variables) or any(d.children[1:] for d in bottom[::2]):
+        if order != sum(count for _, count in variables) or any(
+            d.children[1:] for d in bottom[::2]
+        ):
             self.source.fail(start_of(top[0]), "The orders of this derivative do not match.")
         if len(top) > 1:
             operand = Row(top[1:])
@@ -131,11 +133,18 @@ class Calculus:
         whole = self.reader.row(items) if rest else first
         if not values.symbols_of(whole) & {*symbols} and not self.reader.is_surveying:
             if not all(self.scope.find(s.name, position) for s in values.symbols_of(whole)):
-                remedy = f"Write the functions as f({symbols[0]}), or give the constants in `symbols`."
+                remedy = (
+                    f"Write the functions as f({symbols[0]}), or give the constants in `symbols`."
+                )
                 self.source.hesitate(position, "zero", "the derivative of functions", remedy)
         others = Row(rest)
-        later = any(self._quotient(Row(rest[k:]))[0] or rows.is_operator(item, "∂") for k, item in enumerate(rest))
-        if rest and (later or rows.is_group(atom(items[0]), "(", "[", "\\{") or is_token(rest[0], "OVER")):
+        later = any(
+            self._quotient(Row(rest[k:]))[0] or rows.is_operator(item, "∂")
+            for k, item in enumerate(rest)
+        )
+        if rest and (
+            later or rows.is_group(atom(items[0]), "(", "[", "\\{") or is_token(rest[0], "OVER")
+        ):
             if values.symbols_of(self.reader.product(others, [sp.S.One])) & {*symbols}:
                 self.source.hesitate(
                     start_of(rest[0]), "inside the derivative", "outside it", "Add brackets."
@@ -147,7 +156,9 @@ class Calculus:
         above = [script for script in item.children[1:] if is_tree(script, "power")]
         if len(below) > 1 or len(above) > 1 or len(below + above) < len(item.children) - 1:
             self.source.fail(start_of(item), "This takes one subscript and one superscript.")
-        subscript = None if not below else self.reader.subscript_value(below[0]) if lower else below[0]
+        subscript = (
+            None if not below else self.reader.subscript_value(below[0]) if lower else below[0]
+        )
         return subscript, self.reader.exponent(above) if above else None
 
     def _integral(self, row: Row) -> Any:
@@ -159,7 +170,9 @@ class Calculus:
         for index, item in enumerate(items):
             inner += rows.is_operator(item, "int")
             top, bottom = _fraction(item)
-            if self._quotient(Row(items[index:]))[0] or (index and self._quotient_ends(items, index)):
+            if self._quotient(Row(items[index:]))[0] or (
+                index and self._quotient_ends(items, index)
+            ):
                 continue
             if not _differentials(items[index : index + 2]) and not _differentials(top[-2:]):
                 continue
@@ -203,7 +216,9 @@ class Calculus:
             if rows.is_operator(later, "sum", "prod"):
                 break
             if _mentions([later], name) and self.scope.find(name, 0) is None:
-                self.source.hesitate(start_of(later), "part of the sum", "a term after it", "Add brackets.")
+                self.source.hesitate(
+                    start_of(later), "part of the sum", "a term after it", "Add brackets."
+                )
 
         def term(value: Any) -> Any:
             with self.scope.binding({name: value}, are_indices=True):
@@ -213,13 +228,17 @@ class Calculus:
         try:
             body = term(index)
             if values.is_scalar(body):
-                return (sp.Sum if is_sum else sp.Product)(body, (index, lower, values.scalar(upper)))
+                return (sp.Sum if is_sum else sp.Product)(
+                    body, (index, lower, values.scalar(upper))
+                )
         except NeedsIndex:
             pass
         if not (values.scalar(lower).is_Integer and values.scalar(upper).is_Integer):
             if any(value.is_Symbol for value in self.scope.bound.values()) and self.scope.indices:
                 raise NeedsIndex
-            self.source.fail(start_of(sign), "A sum over subscripted names needs numbers as limits.")
+            self.source.fail(
+                start_of(sign), "A sum over subscripted names needs numbers as limits."
+            )
         check_size("A sum", float(min(upper - lower, 1e18)), MAX_TERMS, "terms", "Shorten it.")
         terms = [term(sp.Integer(k)) for k in range(lower, upper + 1)]
         return values.add(terms) if is_sum else values.multiply(terms)

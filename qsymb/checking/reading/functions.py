@@ -49,7 +49,9 @@ def read_call(reader: "Reader", row: Row) -> Any:
 def _checked_power(reader: "Reader", name: Any, group: Any, outer: list[Any]) -> Any:
     r"""In \sin{x}^2, \log|x|^2 and \ln(1+x)^2 the power may belong to the argument."""
     if any(is_tree(script, "power") for script in outer) and name != "√":
-        is_textbook = name in ("log", "ln") and reader.latex and rows.has_terms(rows.contents(group))
+        is_textbook = (
+            name in ("log", "ln") and reader.latex and rows.has_terms(rows.contents(group))
+        )
         if is_textbook or group.children[0] in ("{", "|"):
             reader.source.hesitate(start_of(outer[0]), "a power of the argument", f"of the {name}")
     return group
@@ -90,7 +92,12 @@ def _bare_argument(reader: "Reader", row: Row, name: Any) -> Any:
     if is_token(row.peek(), "OVER") and not is_tree(atom(row.peek(1)), "call"):
         if not (name == "√" and _is_coefficient(first)):
             _hesitate(reader, name, row.peek())
-    if is_token(row.peek(), "TIMES") and not reader.latex and _is_coefficient(first) and name != "√":
+    if (
+        is_token(row.peek(), "TIMES")
+        and not reader.latex
+        and _is_coefficient(first)
+        and name != "√"
+    ):
         _hesitate(reader, name, row.peek())
     return values.multiply(factors)
 

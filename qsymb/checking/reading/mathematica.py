@@ -1,6 +1,7 @@
 """Turning the syntax tree of Mathematica input into values."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
@@ -29,7 +30,7 @@ _BINARY = {
     "LaguerreL": sp.laguerre, "HermiteH": sp.hermite, "LegendreP": sp.legendre,
     "Rational": lambda p, q: p / q,
 }  # fmt: skip
-_ON_MATRICES = {
+_ON_MATRICES: dict[str, Any] = {
     "Det": values.determinant, "Tr": values.trace, "Transpose": lambda m: m.T,
     "ConjugateTranspose": values.adjoint, "Inverse": values.reciprocal,
     "MatrixExp": lambda m: values.apply(sp.exp, [m]), "Conjugate": lambda m: m.conjugate(),
@@ -101,13 +102,19 @@ class MathematicaReader:
         if name in ("Indeterminate", "ComplexInfinity", "Null", "False"):
             raise InvalidInput(f"{name} is not a value.")
         element = self.scope.operator(name)
-        return element if element is not None else _CONSTANTS.get(name, None) or self.scope.symbol(name, position)
+        return (
+            element
+            if element is not None
+            else _CONSTANTS.get(name) or self.scope.symbol(name, position)
+        )
 
     def _conjunction(self, *children: Any) -> Any:
         return sp.And(*[self.value(child) for child in children[::2]])
 
     def _relation(self, *children: Any) -> Any:
-        return values.related([self.value(c) for c in children[::2]], list(map(str, children[1::2])))
+        return values.related(
+            [self.value(c) for c in children[::2]], list(map(str, children[1::2]))
+        )
 
     def _sum(self, first: Any, *rest: Any) -> Any:
         terms = [self._signed(sign, term) for sign, term in zip(rest[::2], rest[1::2], strict=True)]
@@ -117,10 +124,12 @@ class MathematicaReader:
         return self.value(node) if sign == "+" else values.negative(self.value(node))
 
     def _product(self, *children: Any) -> Any:
-        for before, node in zip(children, children[1:], strict=False):
+        for before, node in pairwise(children):
             if not is_token(before, "TIMES") and "\n" in self._space_before(node):
                 self.source.hesitate(start_of(node), "a factor", "a new formula", "Write the *.")
-            if is_token(before, "NUMBER") and re.match(r"[eE]\d*\b|\.", self.source.text[before.end_pos :]):
+            if is_token(before, "NUMBER") and re.match(
+                r"[eE]\d*\b|\.", self.source.text[before.end_pos :]
+            ):
                 self.source.hesitate(before.start_pos, "one number", "a product", "Write *^ or *.")
         factors = [self.value(child) for child in children if not is_token(child, "TIMES")]
         if sum(map(values.is_matrix, factors)) > 1:
@@ -164,7 +173,11 @@ class MathematicaReader:
 
     def _items(self, node: Any) -> Any:
         """Return a list as a tuple, which may hold more than scalars."""
-        return tuple(map(self._items, node.children[1:])) if is_tree(node, "list") else self.value(node)
+        return (
+            tuple(map(self._items, node.children[1:]))
+            if is_tree(node, "list")
+            else self.value(node)
+        )
 
     def _call(self, head: Any, *nodes: Any) -> Any:
         if head == "Subscript":
@@ -172,7 +185,7 @@ class MathematicaReader:
         order = 0
         while is_tree(head, "prime"):
             head, order = head.children[0], order + 1
-        inner = head.children[0] if is_tree(head, "call") else None
+        inner: Any = head.children[0] if is_tree(head, "call") else None
         if is_tree(inner, "call") and inner.children[0] == "Derivative":
             if len(inner.children) != 2 or len(head.children) != 2:
                 raise InvalidInput("Derivative is read for functions of one variable only.")
@@ -180,7 +193,14 @@ class MathematicaReader:
         name = self._name(head)
         found = self.scope.find(name, start_of(head))
         is_function = isinstance(found, (sp.FunctionClass, AppliedUndef))
-        if not order and not is_function and (name in HEADS or re.fullmatch("[A-Z][A-Za-z]{2,}", head if isinstance(head, str) else "")):
+        if (
+            not order
+            and not is_function
+            and (
+                name in HEADS
+                or re.fullmatch("[A-Z][A-Za-z]{2,}", head if isinstance(head, str) else "")
+            )
+        ):
             return self._built_in(name, nodes)
         if found is not None and not is_function:
             raise InvalidInput(f"{name} is given as a symbol, not as a function.")
@@ -193,7 +213,9 @@ class MathematicaReader:
             names = {self._name(first): start_of(first) for first in firsts}
             with self.scope.binding({n: self.scope.symbol(n, at) for n, at in names.items()}):
                 ranges = [self._items(node) for node in nodes[1:]]
-                return values.bound(_BINDERS[name], self.value(nodes[0]), ranges[:: 1 if name == "D" else -1])
+                return values.bound(
+                    _BINDERS[name], self.value(nodes[0]), ranges[:: 1 if name == "D" else -1]
+                )
         if name == "Piecewise" and is_tree(nodes[0], "list") and len(nodes) < 3:
             default = self.value(nodes[1]) if nodes[1:] else sp.S.Zero
             return values.piecewise([*self._items(nodes[0]), (default, sp.true)])

@@ -66,7 +66,9 @@ class Names:
             raw = script if is_token(script, "MARK") else self.reader.text_of(script).lstrip("^")
             endings = [f"^{raw}", *{"*": ["_*", "_star", "star"], "'": ["'", "prime"]}.get(raw, [])]
             stem, underscore, rest = name.partition("_")
-            labelled = [name + ending for ending in endings] + [stem + endings[0] + underscore + rest]
+            labelled = [name + ending for ending in endings] + [
+                stem + endings[0] + underscore + rest
+            ]
             labelled += [stem + raw + underscore + rest] * (raw in _ORDERS)
             if label := next((n for n in labelled if key(n) in self.scope.given), None):
                 return label, scripts[:index] + scripts[index + 1 :]
@@ -133,7 +135,11 @@ class Names:
             raw = spelling(self.reader.text_of(script)).lstrip("^")
             unknown = raw in ("T", "i") and raw not in self.bare | {*self.scope.bound}
             is_label = raw in ("0", "1") or unknown or re.fullmatch(r"\(\w+\)", raw)
-            if is_tree(script, "power") and is_label and self.scope.operator(name.partition("_")[0] + "1" * (name == "Q")) is None:
+            if (
+                is_tree(script, "power")
+                and is_label
+                and self.scope.operator(name.partition("_")[0] + "1" * (name == "Q")) is None
+            ):
                 remedy = f'Give Symbol("{name}") or Symbol("{name}^{raw}") in `symbols`.'
                 self.source.hesitate(position, "a power", f"the label {raw} of {name}", remedy)
 
@@ -196,18 +202,19 @@ class Names:
             is_power = len(item.children) > 1 and is_token(atom(items[0]), "NUMBER")
             if not is_plain or is_power:
                 return False
-        elif is_plain:
-            if wanted not in self.bare:
-                return True
-        elif wanted in self.applied:
+        elif is_plain or wanted in self.applied:
             if wanted not in self.bare:
                 return True
         elif wanted in self.bare:
             return False
         elif not _FUNCTION_LIKE.fullmatch(name) and self.reader.text_of(atom(item))[0] != "[":
-            is_typed_function = not self.reader.latex and self.source.text.startswith("gamma", position)
+            is_typed_function = not self.reader.latex and self.source.text.startswith(
+                "gamma", position
+            )
             is_spaced = self.source.text[start_of(item) - 1].isspace()
-            if (rows.has_terms(items) or len(item.children) > 1 or is_spaced) and not is_typed_function:
+            if (
+                rows.has_terms(items) or len(item.children) > 1 or is_spaced
+            ) and not is_typed_function:
                 return False
         inside = self.source.text[start_of(group) : end_of(group)]
         remedy = "Write * for a product, or give the symbol or the Function in `symbols`."

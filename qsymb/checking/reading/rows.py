@@ -64,7 +64,11 @@ def is_group(node: Any, *brackets: str) -> bool:
 def inner_group(node: Any) -> Any:
     r"""Return the parentheses in `{\left(x\right)}`, which is how SymPy prints arguments."""
     items = contents(node) if is_group(node, "{") else []
-    wraps = len(items) == 1 and len(items[0].children) == 1 if is_tree(items and items[0], "factor") else False
+    wraps = (
+        len(items) == 1 and len(items[0].children) == 1
+        if is_tree(items and items[0], "factor")
+        else False
+    )
     return atom(items[0]) if wraps and is_group(atom(items[0]), "(") else None
 
 

@@ -40,7 +40,9 @@ class Scope:
         for item in dict.fromkeys(symbols):
             name = name_of(item)
             twins = {name_of(other) for other in symbols} >= {"φ", "ϕ"}
-            self.given.setdefault(key(name.replace("φ", "varphi") if twins else name), []).append(item)
+            self.given.setdefault(key(name.replace("φ", "varphi") if twins else name), []).append(
+                item
+            )
         if sp.gamma in symbols:
             self.given.setdefault("Gamma", [sp.gamma])
         self.bound: dict[str, Any] = {}
@@ -102,7 +104,9 @@ class Scope:
 
     def title(self, name: str) -> str:
         """Return the first spelling that the text used for this name."""
-        return self.spellings.setdefault(key(name), re.sub(r"_(.*[-+,].*)", r"_{\1}", spelling(name)))
+        return self.spellings.setdefault(
+            key(name), re.sub(r"_(.*[-+,].*)", r"_{\1}", spelling(name))
+        )
 
     def symbol(self, name: str, position: int) -> Any:
         found = self.find(name, position)
@@ -119,7 +123,7 @@ class Scope:
         name, algebra = key(name), self.algebra
         if isinstance(algebra, algebras.Clifford) and (match := re.fullmatch(r"Q(\d*)", name)):
             count = len(algebra.generators)
-            if (match[1] or (count == 1 and "1")) not in map(str, range(1, count + 1)):
+            if (match[1] or ("1" if count == 1 else "")) not in map(str, range(1, count + 1)):
                 raise InvalidInput(f"The generators of {algebra} are Q_1 to Q_{count}.")
             return algebra.generators[int(match[1] or 1) - 1]
         letter = _SIGMAS.get(name)

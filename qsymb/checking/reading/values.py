@@ -331,7 +331,11 @@ def diagonal(entries: list[Any]) -> sp.ImmutableMatrix:
 
 def symbols_of(value: Any) -> set[Any]:
     parts = value.sides if isinstance(value, Chain) else value
-    return set().union(*map(symbols_of, parts)) if isinstance(parts, tuple) else set(value.free_symbols)
+    return (
+        set().union(*map(symbols_of, parts))
+        if isinstance(parts, tuple)
+        else set(value.free_symbols)
+    )
 
 
 def bounded(value: Any) -> Any:

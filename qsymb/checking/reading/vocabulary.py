@@ -7,10 +7,33 @@ from typing import Any
 
 import sympy as sp
 
-_LOWER = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
-    "varsigma sigma tau upsilon phi chi psi omega"
-).split()
+_LOWER = [
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "zeta",
+    "eta",
+    "theta",
+    "iota",
+    "kappa",
+    "lambda",
+    "mu",
+    "nu",
+    "xi",
+    "omicron",
+    "pi",
+    "rho",
+    "varsigma",
+    "sigma",
+    "tau",
+    "upsilon",
+    "phi",
+    "chi",
+    "psi",
+    "omega",
+]
 LETTERS = {chr(ord("α") + k): name for k, name in enumerate(_LOWER)}
 LETTERS |= {c.upper(): name.title() for c, name in LETTERS.items() if name != "varsigma"}
 LETTERS |= {"ϕ": "phi", "ϵ": "epsilon", "ϑ": "vartheta", "ϱ": "varrho", "µ": "mu"}
@@ -37,11 +60,47 @@ FUNCTIONS |= {
 }
 FUNCTIONS |= {
     name: getattr(sp, name)
-    for name in (
-        "exp log sqrt cbrt Abs sign floor ceiling re im arg conjugate Max Min erf erfc erfi atan2 "
-        "polylog factorial factorial2 binomial loggamma digamma polygamma LambertW Heaviside Ei Si "
-        "Ci besselj besseli bessely besselk elliptic_k elliptic_e laguerre hermite legendre"
-    ).split()
+    for name in [
+        "exp",
+        "log",
+        "sqrt",
+        "cbrt",
+        "Abs",
+        "sign",
+        "floor",
+        "ceiling",
+        "re",
+        "im",
+        "arg",
+        "conjugate",
+        "Max",
+        "Min",
+        "erf",
+        "erfc",
+        "erfi",
+        "atan2",
+        "polylog",
+        "factorial",
+        "factorial2",
+        "binomial",
+        "loggamma",
+        "digamma",
+        "polygamma",
+        "LambertW",
+        "Heaviside",
+        "Ei",
+        "Si",
+        "Ci",
+        "besselj",
+        "besseli",
+        "bessely",
+        "besselk",
+        "elliptic_k",
+        "elliptic_e",
+        "laguerre",
+        "hermite",
+        "legendre",
+    ]
 }
 FUNCTIONS |= {
     "ln": sp.log, "abs": sp.Abs, "sgn": sp.sign, "ceil": sp.ceiling, "Re": sp.re, "Im": sp.im,

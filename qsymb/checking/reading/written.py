@@ -52,7 +52,9 @@ class Reader:
         table = next(tree.find_data("table"), None)
         if table is not None and self.scope.size is None and "cases" not in table.children[0]:
             self.scope.size = len(table.children) - 2
-        if re.search(r"dot|'|′|prime|\u0307|∂|partial|d[^/]*/\s*\(?d|\{\s*\\?\w*\{?\s*d|D_", self.source.text):
+        if re.search(
+            r"dot|'|′|prime|\u0307|∂|partial|d[^/]*/\s*\(?d|\{\s*\\?\w*\{?\s*d|D_", self.source.text
+        ):
             # A first reading finds the names that are differentiated, and so are functions.
             self.is_surveying = True
             for statement in rows.statements(tree):
@@ -176,8 +178,19 @@ class Reader:
             exponent = last.children[-1]
             is_tight = exponent.end_pos >= position
             is_open = is_token(atom(item), "NAME") or (exponent.type == "NAME" and not self.latex)
-            is_typed_exponential = not self.latex and (atom(before) in ("e", "E") or exponent.type == "NAME")
-            if is_tight and is_open and (is_typed_exponential or (atom(before) == "e" and rows.is_name(item) and self.text_of(item)[0] != "\\")):
+            is_typed_exponential = not self.latex and (
+                atom(before) in ("e", "E") or exponent.type == "NAME"
+            )
+            if (
+                is_tight
+                and is_open
+                and (
+                    is_typed_exponential
+                    or (
+                        atom(before) == "e" and rows.is_name(item) and self.text_of(item)[0] != "\\"
+                    )
+                )
+            ):
                 self.source.hesitate(position, "part of the exponent", "a factor", "Add brackets.")
 
     def is_operator_like(self, value: Any) -> bool:
@@ -216,7 +229,9 @@ class Reader:
                 node = atom(row.take())
                 is_hidden = rows.is_group(node, "{") and rows.has_terms(rows.contents(node))
                 if is_hidden and self.latex and (len(item.children) > 1 or len(row.items) > 1):
-                    self.source.hesitate(start_of(item), "a bracket", "nothing, as TeX hides braces")
+                    self.source.hesitate(
+                        start_of(item), "a bracket", "nothing, as TeX hides braces"
+                    )
                 return self.scripted(self.atom(node), item.children[1:])
         finally:
             self.depth -= 1
@@ -249,15 +264,21 @@ class Reader:
             if bracket == "|" and is_tree(atom(rows.contents(node)[0]), "table"):
                 return values.determinant(parts[0])
             return values.apply(_ENCLOSING[bracket], parts)
-        is_list = bracket == "[" and not self.latex and re.search(r"\[\s*\[|Matrix", self.source.text)
+        is_list = (
+            bracket == "[" and not self.latex and re.search(r"\[\s*\[|Matrix", self.source.text)
+        )
         if len(parts) == 1 and not is_list:
             return parts[0]
         if bracket == "(":
             return tuple(parts)
-        are_operators = all(values.is_element(p) or (values.is_matrix(p) and p.cols > 1) for p in parts)
+        are_operators = all(
+            values.is_element(p) or (values.is_matrix(p) and p.cols > 1) for p in parts
+        )
         if len(parts) == 2 and are_operators and bracket in ("[", "\\{", "{"):
             swapped = values.multiply(parts[::-1])
-            return values.add([values.multiply(parts), values.negative(swapped) if bracket == "[" else swapped])
+            return values.add(
+                [values.multiply(parts), values.negative(swapped) if bracket == "[" else swapped]
+            )
         if bracket != "[" or self.latex or any(map(self.is_operator_like, parts)):
             self.source.fail(start_of(node), "Commas here need operators, for a (anti)commutator.")
         return values.listed(parts)
@@ -271,7 +292,11 @@ class Reader:
             self.in_entry = outer
         if "cases" in kind:
             return values.piecewise(entries)
-        return values.determinant(values.matrix(entries)) if kind == "vmatrix" else values.matrix(entries)
+        return (
+            values.determinant(values.matrix(entries))
+            if kind == "vmatrix"
+            else values.matrix(entries)
+        )
 
     def takes_subscript(self, script: Any) -> bool:
         """In typed text the 1 of e^x_1 belongs to x."""
@@ -289,10 +314,7 @@ class Reader:
             self.source.hesitate(start_of(rest[0]), "(a^b)^c", "a^(b^c)", "Add brackets.")
         if self.latex and is_token(node, "NUMBER") and len(node) > 1 and script.children[0] == "^":
             self.source.hesitate(node.start_pos, f"^{{{node}}}", f"^{node[0]} times {node[1:]}")
-        if rest:
-            value = self.factor(Row([Tree("factor", [node, *rest])]))
-        else:
-            value = self.atom(node)
+        value = self.factor(Row([Tree("factor", [node, *rest])])) if rest else self.atom(node)
         return values.negative(value) if is_signed and script.children[1] == "-" else value
 
     def scripted(self, value: Any, scripts: list[Any]) -> Any:
@@ -305,7 +327,9 @@ class Reader:
                         value = values.as_matrix(value).T
                         continue
                     if any(is_token(later, "MARK") for later in scripts[index:]):
-                        self.source.hesitate(start_of(scripts[-1]), "on the exponent", "on the power")
+                        self.source.hesitate(
+                            start_of(scripts[-1]), "on the exponent", "on the power"
+                        )
                     return values.power(value, self.exponent(scripts[index:]))
                 value = self._marked(value, script)
         return value
@@ -313,7 +337,7 @@ class Reader:
     def _marked(self, value: Any, mark: Any) -> Any:
         if mark.type == "MARK":
             if mark in ("†", "*"):
-                if mark == "*" and values.is_matrix(value) and value.H != value.conjugate():
+                if mark == "*" and values.is_matrix(value) and value.conjugate() != value.H:
                     self.source.hesitate(mark.start_pos, "the adjoint", "the conjugate entries")
                 return values.adjoint(value)
             if mark == "T":

@@ -1,1 +1,5 @@
-"""Families of classical densities on a line."""
+"""Classical densities on a line: their information matrices, and fitting."""
+
+from qsymb.transport.density.model import DensityModel
+
+__all__ = ["DensityModel"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from qsymb import scalars
@@ -75,8 +75,8 @@ class Structure:
     algebra: Algebra
     jumps: Sequence[Jump]
     sigma: Element
-    left: Automorphism = Automorphism()  # noqa: RUF009
-    right: Automorphism = Automorphism()  # noqa: RUF009
+    left: Automorphism = field(default_factory=Automorphism)
+    right: Automorphism = field(default_factory=Automorphism)
 
     def derivative(self, jump: Jump, a: Element) -> Element:
         """Return K·right(a) − left(a)·K."""

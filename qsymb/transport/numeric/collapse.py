@@ -90,7 +90,7 @@ def _modular_eigenvectors(operators: np.ndarray) -> tuple[np.ndarray, np.ndarray
             "equilibrium. Add the reverse jump with a positive rate"
         )
     weighted = sizes[:, None] * mixing[:, :rank] * values[:rank]
-    factor = np.linalg.qr(weighted[np.argsort(-sizes)], mode="r")
+    factor: Any = np.linalg.qr(weighted[np.argsort(-sizes)], mode="r")
     _, gains, directions = np.linalg.svd(factor.conj() @ adjoint @ np.linalg.inv(factor))
     frequencies = 2 * np.log(np.maximum(gains, 1e-150))
     jumps = (directions @ factor @ span).reshape(-1, *shape)

@@ -58,7 +58,7 @@ class MeanTable:
         return (slopes + slopes.swapaxes(-2, -3)) / 2
 
     def left_forces(self, fields: np.ndarray) -> np.ndarray:
-        """Return Σ_jb m[a, c; b] X_jab conj(Y_jcb) for each two fields X, Y of (..., p, g, s, d, d).
+        """Return Σ_jb m[a, c; b] X_jab conj(Y_jcb) for each two fields X, Y (..., p, g, s, d, d).
 
         That is the gradient of ⟨Y, m(ρ, ρ) X⟩ in its first ρ, of shape (..., p, p, d, d).
         """

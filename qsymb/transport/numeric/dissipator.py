@@ -10,7 +10,7 @@ from qsymb.transport.numeric.space import Space, dagger, hermitian_part
 
 
 class Dissipator:
-    """That map, for jumps given as the sparse rows (J, d²) of their entries, each times a weight."""
+    """That map, for jumps given as sparse rows (J, d²) of their entries, each times a weight."""
 
     def __init__(self, rows: Any, weights: np.ndarray, d: int) -> None:
         self._matrix = None

@@ -21,7 +21,7 @@ class Family(Protocol):
     n_parameters: int
 
     def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
-        """For points (n, p), return ρ (n, ...), ∂ρ (n, p, ...) and ∂∂ρ (n, p, p, ...) up to `order`.
+        """For points (n, p), return ρ (n, ...), ∂ρ (n, p, ...), ∂∂ρ (n, p, p, ...) up to `order`.
 
         They hold NaN where the family is not defined.
         """
@@ -172,9 +172,8 @@ def _differentiate(
 
     def tabulate(s: np.ndarray) -> np.ndarray:
         # Every entry takes the same steps, as long as none stops early for being NaN.
-        steps = s.reshape(-1, s.shape[-1])[0] if s.ndim > 1 else s
-        table = np.stack([curve(float(x)).view(float).ravel() for x in np.ravel(steps)], axis=-1)
-        return np.nan_to_num(table if s.ndim > 1 else table[:, 0])
+        table = np.stack([curve(float(x)).view(float).ravel() for x in np.ravel(s)], axis=-1)
+        return np.nan_to_num(table.reshape(-1, *np.shape(s)))
 
     found = scipy.differentiate.derivative(
         tabulate, 0.0, maxiter=2, initial_step=1.0, step_direction=side, preserve_shape=True

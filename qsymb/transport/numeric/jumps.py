@@ -129,7 +129,7 @@ class JumpCalculus(NumericCalculus):
 
     @cached_property
     def anticommutator_tensor(self) -> np.ndarray:
-        """⟨E_m, −Δ_ρ E_n⟩ for the anticommutator, which is linear in ρ: indexed [m, n, entry of ρ]."""
+        """⟨E_m, −Δ_ρ E_n⟩ for the anticommutator, which is linear in ρ: [m, n, entry of ρ]."""
         gradients = self.gradient(self.space.basis)
         left = np.einsum("mjac,njbc->mnab", gradients.conj(), gradients, optimize=True)
         right = np.einsum("mjcb,njca->mnab", gradients.conj(), gradients, optimize=True)

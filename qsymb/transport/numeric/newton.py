@@ -71,7 +71,7 @@ def _relative_eigenvalues(inverse_roots: np.ndarray, change: np.ndarray) -> np.n
 class Minimum:
     """Where Newton's method stopped, with its last `step` not taken and worth `gain`.
 
-    `momentum` is the gradient of the least action in the end of the path: twice its potential there.
+    `momentum` is the gradient of the least action in the path's end: twice its potential there.
     """
 
     action: Action

@@ -207,7 +207,7 @@ def _refine(solution: Solution) -> Spline | None:
 def _sharpened(solution: Solution, bar: Any) -> Solution:
     spline, problem = solution.action.spline, solution.action.problem
     action = _admit(problem, _with_degree(spline, 2 * spline.degree))
-    found = action and minimise(action, max(1e-15, action.rounding / action.scale), bar)
+    found = minimise(action, max(1e-15, action.rounding / action.scale), bar) if action else None
     action = problem.evaluate(found.stepped()) if found and found.settled else None
     if found is None or action is None:
         return solution

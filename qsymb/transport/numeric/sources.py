@@ -173,7 +173,7 @@ class MeanMultiplier:
         return 2 * frame @ hermitian_part(left) @ dagger(frame)
 
     def kernel_growth(self, tangents: np.ndarray, bends: np.ndarray, chosen: Any) -> np.ndarray:
-        """Return the Hessian of the sum of the eigenvalues that are zero, at the `chosen` states."""
+        """Return the Hessian of the sum of the zero eigenvalues, at the `chosen` states."""
         values, frame = self.eigenvalues[chosen], self._frame[chosen]
         tangents, kernel = dagger(frame) @ tangents @ frame, 1.0 * (values == 0)
         direct = np.einsum("nak,nijab,nbk,nk->nij", frame[:, 0].conj(), bends, frame[:, 0], kernel)

@@ -1,4 +1,4 @@
-"""Cholesky's method for the Hessian of a spline, whose pieces couple only through their vertices."""
+"""Cholesky's method for the Hessian of a spline, whose pieces couple only at their vertices."""
 
 import numpy as np
 import scipy
