@@ -20,7 +20,9 @@ class MatrixAlgebra(Algebra):
     """All d×d matrices, with the ordinary trace. The basis is the matrix units, row by row.
 
     >>> MatrixAlgebra(2)([[1, 2], [0, 1]]).inverse()
-    Matrix([[1, -2], [0, 1]])
+    Matrix([
+    [1, -2],
+    [0,  1]])
     """
 
     def __init__(self, d: int) -> None:

@@ -95,6 +95,23 @@ class Comparison:
                 if gaps[0].abs_upper() <= (size if size > 0 else 1) * arb(10) ** -DIGITS:
                     self.matches += 1
                     return None
+        return self._with_exact_integers(point)
+
+    def _with_exact_integers(self, point: Point) -> Separation | None:
+        """Balls cannot tell that exp(2πi/n) is 1 at n = 1, but SymPy can."""
+        sides = sp.Tuple(self.left, self.right)
+        whole = sides.free_symbols & self.domain.whole & point.keys()
+        values = {symbol: sp.Integer(int(point[symbol].p)) for symbol in whole}
+        if values and sides.has(sp.Piecewise):
+            cases = {case: case.xreplace(values) for case in sides.atoms(sp.Eq)}
+            settled = sides.xreplace({k: v for k, v in cases.items() if v in (True, False)})
+            if settled != sides:
+                inner = Comparison(settled[0], settled[1], self.sampler)
+                found = inner.at(point)
+                self.defined += inner.defined
+                self.matches += inner.matches
+                self.failures += inner.failures
+                return found
         self.failures.append(point)
         return None
 

@@ -48,6 +48,8 @@ def alternating_sum(terms: np.ndarray, order: np.ndarray, group: int, scale: flo
             for block in range(first, min(first + _BLOCKS_PER_TASK, 2**outer))
         ]
 
+    if outer and _has_dark_mode(terms[:, order[lead:, None], order], modes):
+        return 0.0
     if outer:
         value, squares, least = _gather(run, outer)
     else:
@@ -59,6 +61,11 @@ def alternating_sum(terms: np.ndarray, order: np.ndarray, group: int, scale: flo
     if 1e-250 < squares < math.inf and spread * 2**-104 <= TOLERANCE * abs(value):
         return value
     return _decimal_sum(terms[:, order[:, None], order], group, 16 * len(order) * scale / least)
+
+
+def _has_dark_mode(rows: np.ndarray, modes: int) -> bool:
+    """A mode that only the identity touches gives equal terms with and without it."""
+    return not rows[1:].reshape(len(rows) - 1, modes, -1).any(axis=(0, 2)).all()
 
 
 def _gather(run: Any, outer: int) -> tuple[float, float, float]:
@@ -86,8 +93,7 @@ def _gather(run: Any, outer: int) -> tuple[float, float, float]:
 def _decimal_sum(terms: np.ndarray, group: int, condition: float) -> float:
     """Redo the sum in decimals, whose precision belongs to one thread alone."""
     modes, lead = divmod(terms.shape[1], group)
-    if not terms[1:, lead:].reshape(len(terms) - 1, modes, -1).any(axis=(0, 2)).all():
-        # A mode that only the identity touches gives equal terms with and without it.
+    if _has_dark_mode(terms[:, lead:], modes):
         return 0.0
     cost.check_subsets(
         f"The sum over {modes} modes cancels more than 20 digits, so in slower arithmetic it",
@@ -104,7 +110,8 @@ def _decimal_sum(terms: np.ndarray, group: int, condition: float) -> float:
             if modes > 14:
                 sets = progress(sets, "torontonian", 2**modes)
             for sign, determinant, exponent in sets:
-                root = determinant.sqrt() if group == 2 else determinant.sqrt().sqrt()
+                root = decimal.Decimal(determinant).sqrt()
+                root = root if group == 2 else root.sqrt()
                 term = (exponent.exp() if lead else 1) / root
                 total, size = total + sign * term, size + term
             error = (size * decimal.Decimal(max(condition, 1))).scaleb(1 - digits)

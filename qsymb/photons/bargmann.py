@@ -48,11 +48,16 @@ class Bargmann(NamedTuple):
         return xp.real(values) / xp.constant(np.array(factorials, dtype=object))
 
 
-def bargmann(mean: Any, excess: Any, hbar: Any, xp: Any) -> Bargmann:
-    """Return the coefficients for `mean` (..., 2m) and `excess` = cov/(ħ/2) − I (..., 2m, 2m)."""
+def bargmann(mean: Any, excess: Any, hbar: Any, xp: Any, bright: Any = None) -> Bargmann:
+    """Return the coefficients for `mean` (..., 2m) and `excess` = cov/(ħ/2) − I (..., 2m, 2m).
+
+    `bright` may mask the quadratures of a NumPy state that are far from the vacuum's.
+    """
     # With Q the Husimi covariance, I − Q⁻¹ as Q⁻¹(Q − I) keeps the relative accuracy of weak light.
     inverse, log_determinant = xp.invert(excess / 2 + np.eye(excess.shape[-1], dtype=int))
     kernel = inverse @ excess / 4
+    if bright is not None:
+        kernel[:, bright] = (np.eye(len(bright)) - inverse)[:, bright] / 2
     xx, xq = kernel[..., 0::2, 0::2], kernel[..., 0::2, 1::2]
     qx, qq = kernel[..., 1::2, 0::2], kernel[..., 1::2, 1::2]
     pull = inverse @ mean[..., :, None]

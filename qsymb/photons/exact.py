@@ -8,7 +8,7 @@ import sympy as sp
 
 from qsymb import scalars
 from qsymb.core import InvalidInput
-from qsymb.gaussian import GaussianState
+from qsymb.gaussian import GaussianState, circuit
 from qsymb.gaussian import exact as arrays
 from qsymb.photons import cost, recurrence
 from qsymb.photons.bargmann import Bargmann, bargmann
@@ -21,6 +21,7 @@ MAX_MODES = 10
 _SLOWDOWN = 30
 # Below this size, Python's integers finish sooner than a kernel loads.
 _KERNEL_SIZE = 24
+_PASSIVE = ("interfere", "beamsplit", "rotate")
 _REMEDY = "Give floats in place of exact numbers and symbols."
 
 _conjugate = np.frompyfunc(lambda value: value.conjugate(), 1, 1)
@@ -115,22 +116,27 @@ def _gaussian(exponent: Any, determinant: scalars.Scalar) -> scalars.Scalar:
     return scalars.exp(scalars.ZERO + exponent) / scalars.sqrt(determinant)
 
 
-def _husimi(state: GaussianState) -> np.ndarray:
-    return state.scalars.excess / 2 + np.eye(2 * state.modes, dtype=int)
-
-
-def _bargmann(state: GaussianState) -> Bargmann:
-    moments = state.scalars
-    return bargmann(moments.mean, moments.excess, scalars.ZERO + moments.hbar, _SCALARS)
+def _bargmann(state: GaussianState) -> tuple[Bargmann, scalars.Scalar]:
+    """Return the form and Pr(0). The last passive gates act on the form, outside the inverse."""
+    steps = state.steps
+    cut = max(k + 1 for k, step in enumerate(steps) if step.name not in _PASSIVE)
+    mean, _, excess, hbar = circuit.run_exact(steps[:cut], state.hbar)
+    b, c, loops, log_vacuum = bargmann(mean, excess, scalars.ZERO + hbar, _SCALARS)
+    actions, _ = circuit.exact_actions(steps[cut:], state.hbar)
+    for step, action in zip(steps[cut:], actions, strict=True):
+        u, own = action.matrix[::2, ::2] + action.matrix[1::2, ::2] * scalars.I, list(step.modes)
+        b[own], c[own], loops[own] = u @ b[own], u @ c[own], u @ loops[own]
+        b[:, own], c[:, own] = b[:, own] @ u.T, c[:, own] @ _conjugate(u.T)
+    determinant = arrays.determinant(excess / 2 + np.eye(len(mean), dtype=int))
+    return Bargmann(b, c, loops, log_vacuum), _gaussian(log_vacuum, determinant)
 
 
 def probabilities(state: GaussianState, patterns: np.ndarray) -> list[sp.Expr]:
     """Return the closed form of Pr(n) for each row of `patterns`."""
-    form = _bargmann(state)
+    form, vacuum = _bargmann(state)
     pure, displaced = not any(form.mixing.flat), any(form.loops.flat)
     repeats = patterns if pure else np.tile(patterns, 2)
     cost.check_exact_hafnians("This closed form", repeats, _REMEDY, _SLOWDOWN)
-    vacuum = _gaussian(form.log_vacuum, arrays.determinant(_husimi(state)))
     return [(vacuum * odds).expr for odds in form.odds(patterns, pure, displaced, _SCALARS)]
 
 
@@ -138,7 +144,7 @@ def click_probabilities(state: GaussianState, patterns: np.ndarray) -> list[sp.E
     """Return the closed form of the probability of each row of clicks."""
     clicks = patterns.sum(axis=1).max()
     cost.check_subsets(f"A closed form for {clicks} clicks", clicks, _REMEDY, MAX_MODES)
-    mean, husimi = state.scalars.mean, _husimi(state)
+    mean, husimi = state.scalars.mean, state.scalars.excess / 2 + np.eye(2 * state.modes, dtype=int)
     inverse, determinant = arrays.inverse(husimi), arrays.determinant(husimi)
     loops = inverse @ mean / scalars.sqrt(scalars.ONE * 2 * state.scalars.hbar)
     corner = np.array([loops @ husimi @ loops])

@@ -75,6 +75,9 @@ def careful_hafnian(matrix: np.ndarray, loops: np.ndarray, repeats: np.ndarray) 
         shifts = _balancing_exponents(matrix, loops, repeats)
         scaled = ldexp(matrix, -shifts[:, None] - shifts), ldexp(loops, -shifts[: len(loops)])
         value = attempt(*scaled)
+        if value == 0:
+            # Scaling may have rounded to zero an entry that every matching needs.
+            value = None
     if value is not None and total > kernels.LONG_PRODUCT:
         again = attempt(scaled[0] * NUDGE**2, scaled[1] * NUDGE)
         if again is None or abs(again - value * NUDGE**total) > TOLERANCE * abs(again):

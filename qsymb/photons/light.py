@@ -36,7 +36,8 @@ def check_variance(excess: np.ndarray) -> None:
 def float_form(mean: np.ndarray, excess: np.ndarray, hbar: float, floor: float) -> Bargmann:
     """Return the form with exact symmetry and exact zeros; `floor` is the noise in `excess`."""
     check_variance(excess)
-    squeezing, mixing, loops, log_vacuum = bargmann(mean, excess, hbar, _FLOATS)
+    bright = excess.diagonal() > 30 if excess.max() > 30 else None
+    squeezing, mixing, loops, log_vacuum = bargmann(mean, excess, hbar, _FLOATS, bright)
     squeezing, mixing = (squeezing + squeezing.T) / 2, (mixing + mixing.conj().T) / 2
     # An entry is as uncertain as the excess of its own two modes.
     scales = np.sqrt(abs(excess).reshape(len(loops), -1).max(axis=1))

@@ -23,7 +23,7 @@ def read_square(matrix: Any) -> np.ndarray:
     else:
         array = as_array(matrix, "matrix", complex)
         array = np.array(array if array.imag.any() else array.real, order="C")
-    if array.shape == (0,):
+    if array.shape in ((0,), (0, 1)):
         return array.reshape(0, 0)
     if array.ndim != 2 or array.shape[0] != array.shape[1]:
         raise InvalidInput(f"matrix must be square, but its shape is {array.shape}.")

@@ -34,7 +34,7 @@ def subset_terms(matrix: np.ndarray, group: int, lead: int) -> Iterator[tuple[in
         for pivot in reversed(range(size - group, size)):
             start = pivot * (pivot + 1) // 2
             row, diagonal = reduced[:, start:-1], reduced[:, -1]
-            factors = row / diagonal[:, None]
+            factors = row.conjugate() / diagonal[:, None]
             products = products * diagonal
             reduced = reduced[:, :start] - factors[:, rows[:start]] * row[:, columns[:start]]
         halves = [(entries[:, :start], determinants, -signs), (reduced, products, signs)]

@@ -69,6 +69,7 @@ class Lindblad(Calculus):
     def from_collapse_operators(c_ops: Sequence[Any]) -> Lindblad:
         """Return the calculus of dρ/dt = Σ (c ρ c* − {c* c, ρ}/2), as QuTiP writes it.
 
+        >>> import sympy as sp
         >>> down, up = sp.Matrix([[0, 2], [0, 0]]), sp.Matrix([[0, 0], [1, 0]])
         >>> Lindblad.from_collapse_operators([down, up]).sigma.diagonal()
         Matrix([[4/5, 1/5]])
@@ -108,6 +109,7 @@ class _Collapse(Lindblad):
 class Depolarizing(Calculus):
     """The calculus of dρ/dt = rate (1/d − ρ), with the d² jumps √(rate/2d) |a⟩⟨b|.
 
+    >>> import sympy as sp
     >>> Depolarizing(2).evolve([[1, 0], [0, 0]], sp.log(2)).diagonal()
     Matrix([[3/4, 1/4]])
     """

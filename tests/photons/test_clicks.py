@@ -51,7 +51,7 @@ def test_exact_torontonian():
     matrix = sp.Matrix([[1, 1, 0, 2], [1, 2, 1, 0], [0, 1, 1, sp.I], [2, 0, -sp.I, 0]]) / 7
     expected = by_definition(np.array(matrix, complex))
     assert float(torontonian(matrix)) == pytest.approx(expected, rel=1e-10)
-    assert torontonian(np.zeros((0, 0))) == torontonian([]) == 1
+    assert torontonian(np.zeros((0, 0))) == 1 == torontonian([])
 
 
 @given(states(r=0.3))

@@ -132,7 +132,8 @@ class ClosedForm:
             velocities = []
             for p in parameters:
                 flux = tidy(start.diff(p)) * frame.direction + self._gain(weight, p)
-                velocities.append(frame.position.diff(p) - flux * frame.position.diff(y) / weight)
+                v = frame.position.diff(p) - flux * frame.position.diff(y) / weight
+                velocities.append(sp.factor(v) if v.is_rational_function(y) else v)
             total, below = total + self._gram(frame, velocities), below + mass
         return total
 

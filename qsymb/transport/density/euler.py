@@ -42,6 +42,17 @@ def _times(a: Terms, b: Terms) -> Terms:
     return _collect((_monomial([*m, *n]), a[m] * b[n]) for m, n in product(a, b))
 
 
+def _is_root(expr: sp.Expr) -> bool:
+    return bool(expr.is_Pow and not expr.exp.is_Integer and expr.base.free_symbols)
+
+
+def _tilted_gaussian(slope: sp.Expr, order: sp.Expr) -> sp.Expr:
+    """Return ∫ u^order exp(−u² + slope·u) du over u > 0."""
+    c = sp.Dummy()
+    plain = sp.sqrt(sp.pi) / 2 * sp.exp(c**2 / 4) * (1 + sp.erf(c / 2))
+    return plain.diff(c, order).xreplace({c: slope})
+
+
 def to_expr(terms: Terms) -> sp.Expr:
     return sp.Add(*(c * sp.Mul(*(base**n for base, n in m)) for m, c in terms.items()))
 
@@ -62,7 +73,8 @@ class Integrator:
 
     def expand(self, expr: sp.Expr) -> Terms:
         if not expr.has(y):
-            return _collect([(frozenset(), expr)])
+            roots = expr.replace(_is_root, lambda root: self.region.power(*root.args))
+            return _collect([(frozenset(), roots)])
         if expr == y:
             return {_monomial([(y, sp.S.One)]): sp.S.One}
         if expr.is_Add:
@@ -142,6 +154,10 @@ class Integrator:
         elif kernel is None:
             raise NoClosedForm("The integral diverges.")
         elif kernel is sp.E:
+            slope, order = sp.expand((powers[sp.E] + y) / sp.sqrt(y)), 2 * values[s] - 1
+            is_tilted = slope != 0 and not slope.has(y) and order.is_Integer and order >= 0
+            if is_tilted and end != 1 and not logs:
+                return 2 * _tilted_gaussian(slope, order)
             value = self._gamma(*power_law(-powers[sp.E]), s, values[s], end, bool(logs))
         else:
             values[d] = powers.get(kernel, sp.S.Zero)

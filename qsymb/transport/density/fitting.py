@@ -25,7 +25,7 @@ def to_samples(source: DensitySource, samples: np.ndarray) -> Loss:
         return (table.x - centre) * moments(table)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        table = source.at(point).normalised().settle(lambda t: np.dstack([t.gain, squares(t)]))
+        table = source.at(point).normalised().settle(squares)
         values = moments(table)
         running = np.vstack([0 * values[0, 0], table.partial(values, shares), table.total(values)])
         own, shared = table.total(squares(table)), ordered @ np.diff(running, axis=0)
@@ -54,10 +54,7 @@ def to_density(source: DensitySource, target: Density) -> Loss:
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         floor = 1e-12 * spread * min(spread, 1)
-        quadrature = source.at(point).normalised()
-        quadrature.settle(lambda table: table.gain, floor=1e-14)
-        with np.errstate(all="ignore"):
-            totals = Table.total(integrands(quadrature.settle(integrands, floor)))
+        totals = Table.total(integrands(source.at(point).normalised().settle(integrands, floor)))
         return totals[0], totals[1:]
 
     return loss
@@ -73,11 +70,11 @@ def relative_entropy(source: DensitySource, target: Density) -> Loss:
     covers = differentiated((target.x,), [support], 0)
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        own = source.at(point).normalised().settle(lambda table: table.mass)
+        own = source.at(point).normalised().settle()
         missed = covers(own.x.reshape(-1, 1))[0].reshape(own.x.shape) == 0
         if own.total(own.mass * missed)[0] > 1e-14:
             return np.inf, np.zeros(len(point))
-        table = Quadrature(integrand, source.parameters, point).settle(lambda t: t.gain, 1e-14)
+        table = Quadrature(integrand, source.parameters, point).settle(floor=1e-14)
         return table.total(table.mass)[0], table.total(table.gain)
 
     return loss

@@ -68,7 +68,7 @@ class DensityModel:
     def _closed(self, is_fisher: bool) -> Metric:
         form = ClosedForm(self._density, dict(self._witness))
         matrix = (form.fisher if is_fisher else form.wasserstein)(self.parameters).applyfunc(tidy)
-        domain = sp.And(*(margin > 0 for margin in form.region.positive))
+        domain = form.region.condition()
         # The signs were read at one point, so the result must pass a check at others.
         confirmed = False
         for point in islice(self._valid(p for p in self._candidates() if domain.subs(p)), 3):

@@ -31,10 +31,10 @@ def information(quadrature: Quadrature, is_fisher: bool, count: int) -> np.ndarr
         return (table.change if is_fisher else table.flow)[..., :count]
 
     def integrands(table: Table) -> np.ndarray:
-        return np.dstack([table.gain[..., :count], table.per_mass(field(table)) * field(table)])
+        return table.per_mass(field(table)) * field(table)
 
     table = quadrature.normalised().settle(integrands, floor=1e-300)
-    lost, moved = (table.total(part[..., :count]) for part in (table.gain, np.abs(table.gain)))
+    lost, moved = (table.total(part[..., :count]) for part in (table.gain, table.terms))
     if (np.abs(lost) > 1e-7 * moved + 1e-12).any():
         raise NotConverged(
             "The density has a jump that moves with a parameter. State its place by a condition "

@@ -38,6 +38,10 @@ class _Stretch:
     edges: np.ndarray
 
 
+def _cancels_at_anchor(part: sp.Basic) -> bool:
+    return bool(part.is_Add and part.is_polynomial(_y) and part.subs(_y, 0).expand() == 0)
+
+
 def _roughness(values: np.ndarray) -> np.ndarray:
     """Return the size of the last Legendre coefficients on each panel."""
     return np.abs(_TO_SERIES[-2:] @ values).sum(axis=1)
@@ -48,11 +52,12 @@ class Table:
 
     `mass` is f·dx/dτ for the panel's own variable τ; `gain` and `drift` are the derivatives of
     `mass` and `x` in each parameter, and `change` is that of f at a fixed x, times dx/dτ.
+    `terms` is the size of what may have cancelled in `gain`.
     """
 
     def __init__(self, stretches: list[_Stretch], point: np.ndarray) -> None:
         parts = [self._evaluate(stretch, point) for stretch in stretches]
-        self.x, self.dx, self.mass, self.drift, self.gain, self.change = (
+        self.x, self.dx, self.mass, self.drift, self.gain, self.change, self.terms = (
             np.concatenate(column) for column in zip(*parts, strict=True)
         )
 
@@ -71,7 +76,8 @@ class Table:
         dy, drift = y * half[..., None], motion[:, 0] + motion[:, 1] * y
         gain = (slopes[..., :-1] * width + f * motion[:, 1]) * dy
         change = (slopes[..., :-1] * width - slopes[..., -1:] * drift) * dy
-        return anchor + width * y, width * dy, f * width * dy, drift, gain, change
+        terms = (abs(slopes[..., :-1] * width) + abs(f * motion[:, 1])) * abs(dy)
+        return anchor + width * y, width * dy, f * width * dy, drift, gain, change, terms
 
     @staticmethod
     def total(values: np.ndarray) -> np.ndarray:
@@ -96,7 +102,7 @@ class Table:
     def flow(self) -> np.ndarray:
         """`mass` times the velocity −∂F/f with which it moves, for each parameter."""
         # Each tail is summed from its own end, so that it keeps its relative accuracy.
-        (left, right), sizes = self.running(self.gain), self.running(np.abs(self.gain))
+        (left, right), sizes = self.running(self.gain), self.running(self.terms)
         flux = np.where(sizes[0] < sizes[1], left, -right)
         noise = 1e-14 * np.abs(np.minimum(*sizes)) + 10 * _roughness(self.gain)[:, None]
         flow = self.mass * self.drift - flux * self.dx
@@ -166,19 +172,24 @@ class Quadrature:
                 is_endless = bool(other.is_infinite)
                 width = sp.sign(other) if is_endless else other - anchor
                 pdf = self.density.pdf.xreplace({self.density.x: anchor + width * _y})
+                pdf = pdf.replace(_cancels_at_anchor, sp.expand)
                 edges = np.r_[-36, -24, -16, -10, -6, -4, -2]
                 edges = np.r_[edges, [-1, 0, 1, 2, 3] if is_endless else -np.log(2)]
                 function = differentiated((*self.symbols, _y), [pdf], 1)
                 yield _Stretch(function, self._values([anchor, width]), rises, is_endless, edges)
 
-    def settle(self, integrands: Callable[[Table], np.ndarray], floor: float = 0.0) -> Table:
-        """Return a table that integrates (panel, node, k) values, to `floor` if they are small."""
+    def settle(self, integrands: Any = lambda table: table.mass, floor: float = 0.0) -> Table:
+        """Return a table that resolves the density, its gains and these (panel, node, k) values.
+
+        Errors below `floor` are let pass.
+        """
         while True:
             with np.errstate(all="ignore"):
                 table = Table(self.stretches, self.point)
-                values = np.concatenate([table.mass, integrands(table)], axis=-1)
+                values = np.dstack([table.gain, table.mass, integrands(table)])
             sizes = WEIGHTS @ np.abs(values)
             allowed = TOLERANCE * sizes.sum(axis=0) + floor
+            allowed[: len(self.point)] += TOLERANCE * table.total(table.terms) + 1e-18
             rough = (_roughness(values) > allowed).any(axis=1)
             heavy = (sizes > 1e-3 * allowed).any(axis=1)
             if len(rough) > MAX_PANELS or not np.isfinite(allowed).all():
@@ -214,7 +225,7 @@ class Quadrature:
     def normalised(self) -> "Quadrature":
         """Check that the function is a density, or raise `InvalidInput` with the reason."""
         for attempt in range(6):
-            table = self.settle(lambda table: table.mass, floor=1e-20)
+            table = self.settle(floor=1e-20)
             total = table.total(table.mass)[0]
             if table.mass.min() < -1e-14:
                 raise InvalidInput(f"it is negative at {table.x.flat[table.mass.argmin()]:.6g}")

@@ -23,11 +23,18 @@ class Region:
 
     def require(self, expr: sp.Expr) -> None:
         """Keep to where `expr` is positive, whether or not it is so at the witness."""
-        expr = sp.factor(expr)
+        powers = (factor.as_base_exp() for factor in sp.Mul.make_args(sp.factor(expr)))
+        expr = sp.Mul(*(base ** (n % 2 if n.is_Integer else n) for base, n in powers))
         if expr.is_positive is False:
             raise NoClosedForm("The integral diverges.")
         if not expr.is_positive:
-            self.positive[expr.as_content_primitive()[1]] = None
+            self.positive[sp.expand_mul(expr.as_content_primitive()[1])] = None
+
+    def condition(self) -> Any:
+        """Return the region as inequalities, less those that plainly follow from the others."""
+        signed = {p: sp.Dummy(positive=True) for p in self.positive if p.is_Symbol}
+        kept = [p for p in self.positive if p.is_Symbol or not p.xreplace(signed).is_positive]
+        return sp.And(*(p > 0 for p in kept if not any((p - q).is_positive for q in kept)))
 
     def factors(self, expr: sp.Expr) -> tuple[int, list[tuple[sp.Expr, sp.Expr]]]:
         """Return the sign of `expr`, and its modulus as powers of positive bases."""
