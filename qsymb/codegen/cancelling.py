@@ -258,10 +258,13 @@ def without_singularities(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
     def from_outside(expr: Any) -> Any:
         """Cancel the entire functions in the largest, since each result is a branch."""
         if isinstance(expr, sp.Expr) and (result := entire.cancelled(expr)) is not None:
-            near, (_, otherwise) = result.args
-            far = _rebuilt(expr, [from_outside(arg) for arg in expr.args])
-            several = isinstance(near.cond, sp.And)
-            return sp.Piecewise(near, (far, otherwise), evaluate=False) if several else result
+            near, condition = result.args[0]
+            inner = {call: from_outside(call) for call in entire.leaves(expr)[0] if call != expr}
+            if isinstance(condition, sp.And):
+                far = _rebuilt(expr, [from_outside(arg) for arg in expr.args])
+            else:
+                far = expr.xreplace(inner)
+            return sp.Piecewise((near.xreplace(inner), condition), (far, True), evaluate=False)
         return _rebuilt(expr, [from_outside(arg) for arg in expr.args])
 
     return [from_outside(from_inside(expr)) for expr in exprs]

@@ -54,7 +54,7 @@ class _TensorPrinter(Printer):
                 body = [
                     "def branch():",
                     *indented([*body, f"return {results}"]),
-                    f"{results} = tf.cond({taken}, branch, lambda: [{idle}], strict=True)",
+                    f"{results} = tf.cond({taken}, branch, lambda: [{idle}])",
                 ]
             lines += body
         entries = (self.text(n) if n.varies else f"{self.text(n)} + zero" for n in self.outputs)

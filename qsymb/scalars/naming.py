@@ -66,6 +66,9 @@ class _Smooth(_Naming):
             return AtanhTail(0, self.write(atom.arguments[0]))
         if isinstance(atom, LogarithmicMean):
             return LogMean(*map(self.write, atom.arguments))
+        if isinstance(atom, Part):
+            # Nobody reads these, and there are hundreds: no search for their shortest form.
+            return self.name("a", Writer(atom.arguments[0], self.meaning, searched=0).write())
         return super().define(atom)
 
 

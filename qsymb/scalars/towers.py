@@ -17,7 +17,7 @@ from sympy.logic.boolalg import Boolean
 
 from qsymb.scalars.exponentials import Exponential
 from qsymb.scalars.field import Atom
-from qsymb.scalars.parts import named
+from qsymb.scalars.parts import Part, named
 from qsymb.scalars.radicals import Root
 from qsymb.scalars.reading import Leaf
 from qsymb.scalars.scalar import ONE, ZERO, Scalar, atoms_within, common, total
@@ -41,6 +41,14 @@ def _split(x: Scalar, root: Atom) -> tuple[Scalar, Scalar]:
     return Scalar.reduced(x.field, even, x.den), Scalar.reduced(x.field, odd, x.den)
 
 
+def _opaque(x: Scalar) -> Scalar:
+    """Return x as ± one atom. Over a common denominator, its derivatives would cancel."""
+    if x.rational is not None or (x.den.is_one() and len(x.num) == x.num.total_degree() == 1):
+        return x.pruned()
+    sign = 1 if x.num.coeffs()[-1] > 0 else -1
+    return Scalar.of(Part(None, x * sign)) * sign
+
+
 class _Number:
     """A polynomial in `roots`, outermost first, whose coefficients are named at each step."""
 
@@ -53,7 +61,7 @@ class _Number:
 
     def _named(self, x: Scalar) -> Scalar:
         if (root := self._top(x)) is None:
-            return named(x, 2).pruned()
+            return _opaque(x)
         even, odd = _split(x, root)
         return self._named(even) + self._named(odd) * Scalar.of(root)
 

@@ -84,6 +84,7 @@ class Writer:
         x: Scalar,
         meaning: Callable[[Atom], sp.Expr],
         roots: Iterable[Atom] = (),
+        searched: int = SEARCHED,
     ) -> None:
         self.meaning = meaning
         self.squares: list[tuple[Atom, Poly]] = []
@@ -96,7 +97,7 @@ class Writer:
             powers = {x.field.atoms[position]: p for position, _, p, _ in x.field.relations}
             self.squares = [(atom, powers[atom]) for atom in squares if atom in powers]
         self.x, self.field = x, x.field
-        self.searching = not self.plain and x.size <= SEARCHED
+        self.searching = not self.plain and x.size <= searched
         self.symbolic = self.plain and all(atom.expr.is_Symbol for atom in x.atoms)
         self.sums: dict[str, sp.Expr] = {}
 

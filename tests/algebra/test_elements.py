@@ -87,7 +87,7 @@ def test_functions_of_one_generator_are_exact_and_short():
     assert rho.log().coefficient(q) == atanh(theta)
     assert rho.log().coefficient(1).subs(theta, 0.5) == pytest.approx(float(log(0.75) / 2))
     assert rho.spectrum() == {1 - theta: 1, 1 + theta: 1}
-    assert str(rho) == "1 + theta*Q1" and sp.latex(rho) == r"1 + \theta Q_{1}"
+    assert str(rho) == "1 + theta*Q1" and sp.latex(rho) == r"1 + \theta \, Q_{1}"
 
 
 def test_paulis_on_different_qubits_commute_and_come_back_reduced():

@@ -161,7 +161,7 @@ def test_float_states_with_equal_or_rounded_eigenvalues():
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: qs.Lindblad([Z]), r"not ergodic.*(Z|\[)"),
+        (lambda: qs.Lindblad([Z]), r"(?s)not ergodic.*conserved"),
         (lambda: qs.Lindblad([x * Z]), "not ergodic"),
         (lambda: qs.Lindblad([DOWN]), "adjoint"),
         (lambda: qs.Lindblad([X, Z], sp.diag(3, 1) / 4), "sigma|σ"),

@@ -192,7 +192,9 @@ class Quadrature:
             allowed[: len(self.point)] += TOLERANCE * table.total(table.terms) + 1e-18
             rough = (_roughness(values) > allowed).any(axis=1)
             heavy = (sizes > 1e-3 * allowed).any(axis=1)
-            if len(rough) > MAX_PANELS or not np.isfinite(allowed).all():
+            faint = table.mass.max(axis=(1, 2))
+            underflows = (heavy & (faint > 0) & (faint < 1e-250)).any()
+            if len(rough) > MAX_PANELS or underflows or not np.isfinite(allowed).all():
                 raise self._failure()
             counts = np.cumsum([len(stretch.edges) - 1 for stretch in self.stretches])[:-1]
             marks = zip(

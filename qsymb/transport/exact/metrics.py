@@ -13,7 +13,7 @@ from qsymb import codegen
 from qsymb.algebra import Element
 from qsymb.algebra.spectral import Eigenspace
 from qsymb.core import InvalidInput, NoClosedForm, TooLarge
-from qsymb.scalars import ONE, ZERO, Formula, Scalar, Tower, smooth
+from qsymb.scalars import ONE, ZERO, Formula, Scalar, Tower, named, smooth
 from qsymb.scalars.scalar import common, over_one_denominator
 from qsymb.transport import means
 from qsymb.transport.exact.derivation import SHORT, Derivation, derive, longest
@@ -58,7 +58,7 @@ class Wasserstein:
         )
         system = self._system(rho, tangents, None)
         tower = singular_roots(rho) if self.mean in (means.logarithmic, means.geometric) else None
-        if tower and tower.roots and not tower.is_nested and not _is_short(system):
+        if tower and tower.roots and not tower.is_nested and not _is_short(system, scale):
 
             def weights(left: Scalar, a: Scalar, right: Scalar, b: Scalar) -> Scalar:
                 return tower.in_parts(lambda x, y: mean_value(self.mean, left, x, right, y), a, b)
@@ -87,7 +87,10 @@ class Fisher:
             if self.kind not in ("sld", "rld"):
                 raise
             return self._without_spectrum(rho, tangents)
-        return Derivation(self._spectral(spaces, tangents, partial(mean_value, self.mean)))
+        weights = partial(mean_value, self.mean)
+        with contextlib.suppress(TooLarge):
+            return Derivation(self._spectral(spaces, tangents, weights))
+        return Derivation(self._spectral(spaces, tangents, lambda *a: named(weights(*a), 2, True)))
 
     def program(self, rho: Element, tangents: Sequence[Element], weights: Weights) -> Rows:
         return self._spectral(rho.eigenspaces, tangents, weights, inverted=True)
@@ -126,9 +129,11 @@ def _overlaps(tangents: Sequence[Element], scores: Sequence[Element]) -> Rows:
     return symmetric(lambda i, j: tangents[i].inner(scores[j]).real, len(tangents))
 
 
-def _is_short(system: System) -> bool:
+def _is_short(system: System, scale: Scalar) -> bool:
+    # Exponentials of a root, as in a Gibbs state, make many terms that print as few.
+    limit = SHORT if scale == ONE else 4 * SHORT
     with contextlib.suppress(TooLarge):
-        return longest(system.expanded_form(SHORT)) <= SHORT
+        return longest(system.expanded_form(limit)) <= limit
     return False
 
 
