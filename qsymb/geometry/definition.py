@@ -117,7 +117,15 @@ class Derived(Definition):
 
     @cached_property
     def formula(self) -> Any:
-        return self.program() if self.program else scalars.smooth(self.given)
+        if self.program is None:
+            return scalars.smooth(self.given)
+        # A symbol that has cancelled from the closed form may linger in the program.
+        formula = self.program()
+        parts = dict(formula.parts)
+        idle = sp.Tuple(formula.value, *parts.values()).free_symbols - self.free_symbols
+        values = {s: sp.Rational(-3 if s.is_nonpositive else 3, 7) for s in idle - set(parts)}
+        fixed = tuple((name, part.xreplace(values)) for name, part in formula.parts)
+        return scalars.Formula(formula.value.xreplace(values), fixed)
 
     @cached_property
     def readable(self) -> Any:

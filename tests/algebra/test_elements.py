@@ -28,7 +28,9 @@ ALGEBRAS = [
     (Pauli(2), [reference.word(letters) for letters in product("IXYZ", repeat=2)], 1),
     (MatrixAlgebra(3), list(np.eye(9).reshape(9, 3, 3)), 1),
 ]
-COEFFICIENTS = st.sampled_from([1, -2, I, x, y, x * y, sp.exp(x), sp.sqrt(2 + y), 1 / (1 - z), I * z])
+COEFFICIENTS = st.sampled_from(
+    [1, -2, I, x, y, x * y, sp.exp(x), sp.sqrt(2 + y), 1 / (1 - z), I * z]
+)
 TERMS = st.lists(st.tuples(st.integers(0, 7), COEFFICIENTS), min_size=1, max_size=4)
 
 

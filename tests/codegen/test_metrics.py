@@ -97,7 +97,9 @@ def test_tensorflow_gradients(name, jit):
     found = slopes(tf.constant(np.array([point for point, _ in CASES[name]], float))).numpy()
     for row, (point, delta) in zip(found, CASES[name], strict=True):
         right = np.tensordot(expected(name, tuple(point))["slopes"], weights)
-        assert np.linalg.norm(row - right) <= max(1e-10, 1e-13 / delta) * (1 + np.linalg.norm(right))
+        assert np.linalg.norm(row - right) <= max(1e-10, 1e-13 / delta) * (
+            1 + np.linalg.norm(right)
+        )
 
 
 def test_a_hand_written_metric_with_a_removable_singularity():

@@ -32,7 +32,9 @@ EXPRESSIONS = st.recursive(
     lambda inner: st.builds(lambda op, a, b: op(a, b), st.sampled_from(OPERATIONS), inner, inner),
     max_leaves=6,
 )
-POINTS = st.sampled_from([{x: Rational(a, 17), y: Rational(b, 19)} for a in (-9, 4) for b in (-7, 5)])
+POINTS = st.sampled_from(
+    [{x: Rational(a, 17), y: Rational(b, 19)} for a in (-9, 4) for b in (-7, 5)]
+)
 
 
 def assert_equal_at(point, found, expected):

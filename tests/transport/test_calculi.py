@@ -132,13 +132,19 @@ def test_depolarizing_and_chains_evolve_in_closed_form():
     assert sp.expand(later[1, 1] - (1 - exp(-rate * t)) / 3) == 0
     rates = np.array([[-3, 1, 2], [2, -4, 2], [2, 1, -3]])
     chain, expected = qs.MarkovChain(rates.tolist()), scipy.linalg.expm(0.7 * rates)[0]
-    np.testing.assert_allclose(reference.evaluated(chain.evolve([1, 0, 0], t), POINT)[:, 0], expected)
+    np.testing.assert_allclose(
+        reference.evaluated(chain.evolve([1, 0, 0], t), POINT)[:, 0], expected
+    )
     np.testing.assert_allclose(chain.evolve([1.0, 0, 0], 0.7), expected)
 
 
 def test_channels():
     p, rho = f.p, sp.Matrix([[Rational(1, 4), x], [x, Rational(3, 4)]])
-    assert (qs.Channel.depolarizing(p)(rho) - (1 - p) * rho - p * sp.eye(2) / 2).expand().is_zero_matrix
+    assert (
+        (qs.Channel.depolarizing(p)(rho) - (1 - p) * rho - p * sp.eye(2) / 2)
+        .expand()
+        .is_zero_matrix
+    )
     assert sp.expand(qs.Channel.dephasing(p)(rho)[0, 1]) == sp.expand((1 - p) * x)
     damped = qs.Channel.amplitude_damping(p)(rho)
     assert number(damped[1, 1]) == pytest.approx(0.75 * 0.65)

@@ -229,7 +229,9 @@ def test_bare_symbols_floats_and_any_form_of_matrix_give_the_same_metric():
     back = dict(zip(real, (x, y, z), strict=True))
     plain = qs.Model(f.QUBIT, [x, y, z], calculus).wasserstein_metric().matrix
     declared = qs.Model(f.QUBIT.subs({v: k for k, v in back.items()}), real, calculus)
-    assert_matches(declared.wasserstein_metric().matrix.xreplace(back), reference.evaluated(plain, POINT))
+    assert_matches(
+        declared.wasserstein_metric().matrix.xreplace(back), reference.evaluated(plain, POINT)
+    )
     rows = [[0.5 + 0.5 * z, 0.5 * x - 0.5j * y], [0.5 * x + 0.5j * y, 0.5 - 0.5 * z]]
     assert qs.Model(rows, [x, y, z], calculus).wasserstein_metric().matrix == plain
 
@@ -277,10 +279,16 @@ def test_models_and_metrics_pickle_and_threads_share_them():
 
     def work(k):
         point = [0.01 * k, 0.1, 0.2]
-        return model.wasserstein_metric().matrix, metric(point), metric.geodesic(point, [0] * 3).cost
+        return (
+            model.wasserstein_metric().matrix,
+            metric(point),
+            metric.geodesic(point, [0] * 3).cost,
+        )
 
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(work, range(8)))
     for k, (matrix, value, cost) in enumerate(results):
         assert matrix == metric.matrix
-        np.testing.assert_allclose([*value.flat, cost], [*work(k)[1].flat, work(k)[2]], 1e-12, 1e-15)
+        np.testing.assert_allclose(
+            [*value.flat, cost], [*work(k)[1].flat, work(k)[2]], 1e-12, 1e-15
+        )

@@ -10,8 +10,8 @@ from qsymb.geometry import Fit, Metric, Path, descend, least_action
 from qsymb.transport.numeric.action import Problem
 from qsymb.transport.numeric.calculus import NumericCalculus
 from qsymb.transport.numeric.family import Family
-from qsymb.transport.numeric.paths import as_strength, converged, one_state
-from qsymb.transport.numeric.solver import check_fits
+from qsymb.transport.numeric.paths import as_strength, check_converged, one_state
+from qsymb.transport.numeric.solver import check_fits, solve
 from qsymb.transport.numeric.sources import family_jets, pairings
 
 
@@ -59,7 +59,11 @@ class _SquaredDistance:
         problem = replace(self._problem, end=rho)
         if problem.is_trivial:
             return 0.0, np.zeros(len(theta))
-        solution = converged(problem)
+        solution = solve(problem)
+        # Very near a pure target, W² is too small to resolve, and too small to matter.
+        floor = 1e-15 * self._seen[0][1] if self._seen else 0.0
+        if not solution.error * solution.action.cost < floor:
+            check_converged(solution)
         value, gradient = solution.action.cost, space.coordinates(tangents) @ solution.momentum
         if self._seen:
             # Near the minimum the loss moves by less than its error, but its gradient still tells

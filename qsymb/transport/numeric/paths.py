@@ -120,11 +120,8 @@ def _path_of(solution: Solution, convert: Callable[[np.ndarray], Any]) -> StateP
     return StatePath(curve, float(length), float(action.cost), solution.error)
 
 
-def converged(
-    problem: Problem, sharpen: bool = False, convert: Callable[[np.ndarray], Any] = np.asarray
-) -> Solution:
-    """Return the solution of a problem whose ends differ, or raise `NotConverged`."""
-    solution = solve(problem, sharpen)
+def check_converged(solution: Solution, convert: Callable[[np.ndarray], Any] = np.asarray) -> None:
+    """Raise `NotConverged` unless a solution meets its tolerance."""
     if not solution.error <= solution.tolerance:
         raise NotConverged(
             f"The path reached a relative error of {solution.error:.1e}, not "
@@ -133,7 +130,6 @@ def converged(
             "The exception's .best is that path.",
             best=_path_of(solution, convert),
         )
-    return solution
 
 
 def _join(problem: Problem, sharpen: bool, convert: Callable[[np.ndarray], Any]) -> StatePath:
@@ -141,7 +137,9 @@ def _join(problem: Problem, sharpen: bool, convert: Callable[[np.ndarray], Any])
     if problem.is_trivial:
         rest = np.zeros((2, len(problem.calculus.space.basis)))
         return StatePath(StateCurve(problem, Spline(np.arange(2.0), rest), convert), 0.0, 0.0, 0.0)
-    return _path_of(converged(problem, sharpen, convert), convert)
+    solution = solve(problem, sharpen)
+    check_converged(solution, convert)
+    return _path_of(solution, convert)
 
 
 def _between(a: Any, b: Any, calculus: Any, mean: str, beta: float, sharpen: bool) -> StatePath:
