@@ -3,26 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from qsymb import transport
 from qsymb.algebra import Clifford, Element, MatrixAlgebra, Pauli
-from qsymb.codegen import export, lambdify
 from qsymb.core import InvalidInput, NoClosedForm, NotConverged, ParseError, QsymbError, TooLarge
-from qsymb.geometry import Fit, Metric, Path
-from qsymb.transport import (
-    Calculus,
-    Channel,
-    DensityModel,
-    Depolarizing,
-    Fermionic,
-    Lindblad,
-    MarkovChain,
-    Model,
-)
 
 if TYPE_CHECKING:
-    from qsymb import gaussian, photons
+    from qsymb import gaussian, photons, transport
     from qsymb.checking import Verdict, parse, verify, verify_solution
+    from qsymb.codegen import export, lambdify
     from qsymb.gaussian import GaussianMixture, GaussianModel, GaussianState
+    from qsymb.geometry import Fit, Metric, Path
+    from qsymb.transport import (
+        Calculus,
+        Channel,
+        DensityModel,
+        Depolarizing,
+        Fermionic,
+        Lindblad,
+        MarkovChain,
+        Model,
+    )
 
 __all__ = [
     "Calculus",
@@ -60,15 +59,18 @@ __all__ = [
     "verify_solution",
 ]
 
+# These load on first use. Each needs most of those before it.
+_PACKAGES = ("codegen", "geometry", "transport", "checking", "gaussian")
+
 
 def __getattr__(name: str) -> Any:
-    """Load on first use the packages that deriving a metric does not need."""
-    if name in ("gaussian", "photons", "network"):
+    if name in ("transport", "gaussian", "photons", "network"):
         return import_module(f"qsymb.{name}")
-    if name not in __all__:
-        raise AttributeError(f"module 'qsymb' has no attribute {name!r}")
-    package = import_module("qsymb.gaussian" if name.startswith("Gaussian") else "qsymb.checking")
-    return globals().setdefault(name, getattr(package, name))
+    for package in _PACKAGES if name in __all__ else ():
+        module = import_module(f"qsymb.{package}")
+        if name in module.__all__:
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'qsymb' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,7 @@
 """What a user asked to have compiled, checked and then lowered to a program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any
 
@@ -133,6 +133,8 @@ class MetricTask:
     args: tuple[sp.Symbol, ...]
     expressions: Expressions
     quantity: str
+    # The curvature's own formula, which stays accurate where the coordinates degenerate.
+    curvature: Expressions | None = None
 
     @staticmethod
     def of(metric: Any, quantity: str, args: Any = None) -> "MetricTask":
@@ -141,9 +143,14 @@ class MetricTask:
             moving = metric.coordinates if quantity == "acceleration" else ()
             velocities = [sp.Dummy(f"v_{x.name}") for x in moving]
             args = (*metric.coordinates, *velocities, *metric.constants)
-        return MetricTask(as_symbols(args, "args"), Expressions.of(metric), quantity)
+        short = metric.curvature_formula if quantity == "curvature" else None
+        curvature = Expressions.of(short) if short is not None and is_regular(short) else None
+        return MetricTask(as_symbols(args, "args"), Expressions.of(metric), quantity, curvature)
 
     def program(self, cancel: bool = True) -> Program:
+        if self.curvature is not None:
+            program = ArrayTask(self.args, self.curvature).program(cancel)
+            return replace(program, shape=(), description=QUANTITIES["curvature"][1])
         lowering, entries = self.expressions.lower(self.args, cancel)
         entries = economical([Complex.lift(entry).real for entry in entries])
         size = self.expressions.shape[0]
@@ -153,7 +160,7 @@ class MetricTask:
             outputs = geometry.acceleration(velocities)
         else:
             outputs = getattr(geometry, self.quantity)()
-        is_stable = self.expressions.is_stable(entries)
+        is_stable = self.quantity != "curvature" and self.expressions.is_stable(entries)
         checks = [] if is_stable else self._checks(geometry, outputs, velocities)
         rank, description = QUANTITIES[self.quantity]
         norms = [range(len(outputs))]

@@ -14,7 +14,9 @@ import qsymb
 from qsymb.core import InvalidInput, as_expr, as_symbols
 from qsymb.geometry.sources import assumed_margins
 from qsymb.geometry.tensors import Tensors, dot, invariant_to_sympy, to_sympy
-from qsymb.scalars import to_scalar
+from qsymb.scalars import Formula, smooth, to_scalar
+
+_SHORT_METRIC = 200
 
 
 def _fresh(choices: Iterable[str], taken: set[str]) -> str:
@@ -154,6 +156,14 @@ class ClosedForms:
         2
         """
         return invariant_to_sympy(self._tensors.scalar_curvature)
+
+    @cached_property
+    def curvature_formula(self) -> Formula | None:
+        """The scalar curvature for generated code, if the metric is so short that it is at hand."""
+        entries = [entry for row in self._closed.rows for entry in row if entry]
+        if len(self.coordinates) > 4 or sum(entry.weight for entry in entries) > _SHORT_METRIC:
+            return None
+        return smooth([[self._tensors.scalar_curvature]])
 
     def natural_gradient(self, objective: Any) -> sp.ImmutableMatrix:
         """Return the column +G⁻¹∇R for an objective R; the gradient flow is its negative.

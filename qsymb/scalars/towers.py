@@ -25,7 +25,7 @@ from qsymb.scalars.scalar import ONE, ZERO, Scalar, atoms_within, common, total
 # With this many halvings Boole's rule is exact to rounding for ratios up to e²⁰⁰.
 _HALVINGS = 12
 # A root is small if it splits its eigenvalues by less than the root of this, relative to their sum.
-_SMALL = sp.Rational(1, 50)
+_SMALL = sp.Rational(1, 200)
 
 
 class _Twin(Root):
@@ -127,9 +127,13 @@ def _log_mean(a: _Number, b: _Number) -> _Number:
 _OPERATIONS = SimpleNamespace(sqrt=_Number.sqrt, log_mean=_log_mean)
 
 
-def _sinh_over_root(w: sp.Expr) -> sp.Expr:
-    series = sum(w**k / sp.factorial(2 * k + 1) for k in range(11))
-    return sp.Piecewise((series, w < 1), (sp.sinh(sp.sqrt(w)) / sp.sqrt(w), True))
+def _tanh_over_root(w: sp.Expr) -> sp.Expr:
+    """Return tanh(√w)/√w, which near 0 is Lambert's continued fraction."""
+    u, fraction = sp.Dummy(), sp.Integer(19)
+    for odd in range(17, 0, -2):
+        fraction = odd + u / fraction
+    near = sp.cancel(1 / fraction).xreplace({u: w})
+    return sp.Piecewise((near, w < sp.Rational(1, 4)), (sp.tanh(sp.sqrt(w)) / sp.sqrt(w), True))
 
 
 class Tower:
@@ -189,9 +193,9 @@ class Tower:
         values: dict[Any, Scalar] = {}
         for atom in x.atoms:
             if isinstance(atom, Exponential) and set(atom.arguments[0].atoms) & set(self.roots):
-                exponent = atom.arguments[0] * atom.unit
-                sinh = exponent * Scalar.of(Leaf(_sinh_over_root((exponent * exponent).expr)))
-                values[atom] = Scalar.of(Root(2, 1 + sinh * sinh)) + sinh
+                half = atom.arguments[0] * atom.unit / 2
+                tanh = half * Scalar.of(Leaf(_tanh_over_root((half * half).expr)))
+                values[atom] = (1 + tanh) / (1 - tanh)
         return x.substitute(values).rationalised(self.roots)
 
     def mean(self, mean: Callable[[Any, Any, Any], Any], a: Scalar, b: Scalar) -> Scalar:
@@ -204,7 +208,7 @@ class Tower:
         """Return the condition that some root is too small for the plain closed form."""
         eigenvalues, conditions = list(eigenvalues), []
         for root in self.roots:
-            parts = (_split(x, root) for x in eigenvalues)
-            contrasts = [(odd * Scalar.of(root) / even) ** 2 for even, odd in parts if odd and even]
+            pairs = ((x, self._mirrored(x, root)) for x in eigenvalues)
+            contrasts = [((a - b) / (a + b)) ** 2 for a, b in pairs if a != b and a + b]
             conditions.append(sp.And(*{x.expr < _SMALL for x in contrasts}))
         return sp.Or(*conditions)

@@ -165,7 +165,7 @@ def numeric_formula(
         return tower.mean(lambda *args: 1 / kind.mean(*args), a, b) if a or b else ZERO
 
     near = kind.program(state, [state.diff(x) for x in parameters], weights)
-    condition = tower.near_singular(space.value for space in state.eigenspaces)
+    condition = tower.near_singular(space.value for space in spaces)
     both, p = smooth([*near, *rows]), len(parameters)
     value = sp.ImmutableMatrix(
         p, p, lambda i, j: sp.Piecewise((both.value[i, j], condition), (both.value[p + i, j], True))

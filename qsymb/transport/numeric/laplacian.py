@@ -168,7 +168,7 @@ class JumpLaplacian(NumericLaplacian):
         found, direction = np.zeros_like(residual), precondition(residual)
         size = dot(residual, direction)
         goal, faithful = _RESIDUAL**2 * size, self.eigenvalues.min() > 0
-        for _ in progress(range(200 + 4 * self.space.dimension**2), "Laplacian"):
+        for _ in progress(iter(range(200 + 4 * self.space.dimension**2)), "Laplacian"):
             image = self._negative(direction, self_adjoint)
             curvature = dot(direction, image)
             active = (size > goal) & (curvature > 1e-14 * size)
