@@ -226,6 +226,8 @@ class Element(Printable):
     def inner(self, other: Element) -> Scalar:
         """Return the trace of self*·other."""
         theirs = other.coefficients
+        if theirs.keys().isdisjoint(self.coefficients):
+            return ZERO
         products = (x.conjugate() * theirs[k] for k, x in self.coefficients.items() if k in theirs)
         return total(products) * self.algebra.basis_norm
 

@@ -12,9 +12,10 @@ from sympy.core.function import AppliedUndef
 
 import qsymb
 from qsymb.core import InvalidInput, as_expr, as_symbols
+from qsymb.geometry.equations import Equations, Rate
 from qsymb.geometry.sources import assumed_margins
 from qsymb.geometry.tensors import Tensors, dot, invariant_to_sympy, to_sympy
-from qsymb.scalars import Formula, smooth, to_scalar
+from qsymb.scalars import Formula, readable, smooth, to_scalar
 
 _SHORT_METRIC = 200
 
@@ -92,7 +93,17 @@ class ClosedForms:
         >>> qsymb.Metric([[x**2]], [x]).geodesic_equations()
         [Eq(Derivative(x(t), (t, 2)), -Derivative(x(t), t)**2/x(t))]
         """
-        return self._geodesic_equations(self.functions, self.time)
+        return Equations(self._geodesic_equations(self.functions, self.time), self._readable_motion)
+
+    def _readable_motion(self) -> tuple[list[sp.Symbol], Formula]:
+        pairs, v = self._tensors.pairs, [Rate(f"{x.name}'") for x in self.coordinates]
+        formula = readable(
+            [[-g[i, j] * (2 - (i == j)) for i, j in pairs] for g in self._tensors.christoffel]
+        )
+        sums = formula.value * sp.Matrix([v[i] * v[j] for i, j in pairs])
+        return [Rate(f"{x.name}'") for x in v], Formula(
+            sums.applyfunc(sp.factor_terms), formula.parts
+        )
 
     def _geodesic_equations(self, functions: tuple[sp.Expr, ...], time: sp.Symbol) -> list[sp.Eq]:
         tensors, velocities = self._tensors, [sp.Dummy() for _ in functions]

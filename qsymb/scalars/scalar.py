@@ -150,8 +150,17 @@ class Scalar:
         num = times(self.num, others) + times(other.num, own)
         return self.reduced(self.field, num, times(self.den, others))
 
+    def __mul__(self, other: Any) -> Scalar:
+        if isinstance(other, Scalar):
+            for x, number in ((self, other), (other, self)):
+                if number.den.is_one() and number.num.is_constant() and number:
+                    return Scalar(x.field, x.num * number.num.leading_coefficient(), x.den)
+        return self._times(other)
+
     @_operator
-    def __mul__(self, other: Scalar) -> Scalar:
+    def _times(self, other: Scalar) -> Scalar:
+        if self.den.is_one() and other.den.is_one():
+            return self.polynomial(self.field.reduce(times(self.num, other.num)))
         first, second = self.num.gcd(other.den), other.num.gcd(self.den)
         num = times(self.num / first, other.num / second)
         den = times(self.den / second, other.den / first)

@@ -24,10 +24,25 @@ Vector = Mapping[int, Scalar]
 Product = Callable[[int, int], tuple[int, int] | None]
 
 
+def _by_one_term(left: Vector, right: Vector, product: Product) -> dict[int, Scalar] | None:
+    """Multiply term by term, unless two products have the same key."""
+    result: dict[int, Scalar] = {}
+    for a, first in left.items():
+        for b, second in right.items():
+            if (found := product(a, b)) is not None:
+                if found[0] in result:
+                    return None
+                term = first * second * I if found[1] & 1 else first * second
+                result[found[0]] = -term if found[1] & 2 else term
+    return result
+
+
 def bilinear(left: Vector, right: Vector, product: Product) -> dict[int, Scalar]:
     """Multiply two vectors on bare numerators, and cancel once for each key of the result."""
     if not left or not right:
         return {}
+    if (len(left) == 1 or len(right) == 1) and (moved := _by_one_term(left, right, product)):
+        return moved
     scalars = common([*left.values(), *right.values()])
     field = scalars[0].field
     firsts, first_den = over_one_denominator(scalars[: len(left)])

@@ -1,9 +1,10 @@
 """Verdicts on true and false claims from the field, against SymPy's `simplify` and `equals`.
 
 Both sides get the same SymPy expressions, with cold caches. SymPy has no domains, so it gets what
-its assumptions can say of one: symbols that are real, or positive.
+its assumptions can say of one: symbols that are real, or positive. A claim is given up after 5 s.
 """
 
+import signal
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ from sympy.core.cache import clear_cache
 import qsymb as qs
 from tests.benchmarks.harness import Row, compare, once
 from tests.checking import claims
+
+PATIENCE = 5
 
 
 def problems(table):
@@ -40,11 +43,30 @@ def by_equals(a, b):
         return None
 
 
+class GaveUp(BaseException):
+    """SymPy catches ordinary exceptions."""
+
+
+def give_up(*_):
+    raise GaveUp
+
+
+def within_patience(job, item):
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(PATIENCE)
+    try:
+        return job(*item)
+    except GaveUp:
+        return None
+    finally:
+        signal.alarm(0)
+
+
 def timed(job, items):
     answers, seconds = [], 0.0
     for item in items:
         clear_cache()
-        seconds += once(lambda item=item: answers.append(job(*item)))
+        seconds += once(lambda item=item: answers.append(within_patience(job, item)))
     return answers, seconds
 
 

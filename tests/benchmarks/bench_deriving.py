@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 
 import kingdon
@@ -36,14 +36,13 @@ def products():
         yield compare(job, work, peer, lambda: left * right, target, before=clear_cache)
 
 
-def plain_metric(theta):
+def plain_metric(theta, grades):
     """The anticommutator metric of 1 + Σ θ_j Q_j, from the matrices of the blades."""
     n, x, z = len(theta), sp.Matrix([[0, 1], [1, 0]]), sp.diag(1, -1)
     q = [sp.kronecker_product(*[z] * j, x, *[sp.eye(2)] * (n - j - 1)) for j in range(n)]
     parity = sp.kronecker_product(*[z] * n)
     rho = sum((t * g for t, g in zip(theta, q, strict=True)), sp.eye(2**n))
-    # Δ keeps the vectors and bivectors among themselves, which spares SymPy the other blades.
-    blades = [reduce(sp.Matrix.multiply, c) for k in (1, 2) for c in combinations(q, k)]
+    blades = [reduce(sp.Matrix.multiply, c) for k in grades for c in combinations(q, k)]
 
     def minus_laplacian(a):
         fields = ((g, (g * a - parity * a * parity * g) / 2) for g in q)
@@ -64,8 +63,13 @@ def rows():
         return qs.Model(state, theta, mean="anticommutator").wasserstein_metric().matrix
 
     job, peer = "G of 1 + Σθ_jQ_j, n = 4, anticommutator", "SymPy `inv`, `simplify`"
-    yield compare(job, ours, peer, lambda: plain_metric(theta), 30, before=clear_cache)
-    assert sp.simplify(ours() - plain_metric(theta)).is_zero_matrix
+    for grades, target, note in [
+        ((1, 2, 3, 4), 30, "SymPy on all traceless blades"),
+        ((1, 2), None, "SymPy told that only vectors and bivectors matter"),
+    ]:
+        theirs = partial(plain_metric, theta, grades)
+        yield compare(job, ours, peer, theirs, target, note, clear_cache)
+        assert sp.simplify(ours() - theirs()).is_zero_matrix
     yield Row(
         "`import qsymb`",
         import_time("qsymb"),

@@ -42,7 +42,7 @@ def markov_chain():
 
 def raw_curvature(g, q):
     """The textbook sums in SymPy, with no simplification."""
-    n, inverse = range(len(q)), g.inv(method="LU", iszerofunc=lambda entry: entry == 0)
+    n, inverse = range(len(q)), g.LUsolve(sp.eye(len(q)), iszerofunc=lambda entry: entry == 0)
     dg = [g.diff(symbol) for symbol in q]
     gamma = {
         (a, b, c): sum(inverse[a, d] * (dg[b][d, c] + dg[c][d, b] - dg[d][b, c]) for d in n) / 2

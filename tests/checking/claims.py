@@ -93,3 +93,39 @@ FALSE = [
     ("diff(atanh(sqrt(x^2+y^2)), x)", "x/(1-x^2-y^2)", DISC),
     ("[[cos(t), -sin(t)], [sin(t), cos(t)]]^2", "[[cos(2*t), sin(2*t)], [-sin(2*t), cos(2*t)]]", None),
 ]  # fmt: skip
+
+HELD_OUT_TRUE = [
+    ("(1+t)/2*log((1+t)/2) + (1-t)/2*log((1-t)/2)", "t*atanh(t) + log(sqrt(1-t^2)/2)", UNIT),
+    ("diff(log(2*cosh(b*h)), b, 2)", "h^2*(1 - tanh(b*h)^2)", None),
+    ("1/(exp(b) - 1) + 1/2", "coth(b/2)/2", "b > 0"),
+    ("log(1 + 1/n)", "2*atanh(1/(2*n+1))", "n > 0"),
+    ("diff((n+1)*log(n+1) - n*log(n), n, 2)", "-1/(n*(n+1))", "n > 0"),
+    ("(sqrt(a) - sqrt(b))^2", "(a-b)^2/(a + b + 2*sqrt(a*b))", POSITIVE),
+    ("(a-b)/(log(a) - log(b))", "sqrt(a*b)*sinh(log(a/b)/2)/(log(a/b)/2)", POSITIVE),
+    ("integrate(1/((a+s)*(b+s)), (s, 0, oo))", "log(a/b)/(a-b)", POSITIVE),
+    ("sin(t/2)^2*cos(t/2)^2", "(1 - cos(2*t))/8", None),
+    ("acos(1 - 2*p)", "2*asin(sqrt(p))", HALF),
+    ("diff(asin(sqrt(p)), p)^2", "1/(4*p*(1-p))", HALF),
+    ("sqrt(p*q) + sqrt((1-p)*(1-q))", "cos(asin(sqrt(p)) - asin(sqrt(q)))", "0 < p < 1, 0 < q < 1"),
+    ("cosh(r)^4 - sinh(r)^4", "cosh(2*r)", None),
+    ("asinh(sqrt(n))", "log(2*n + 1 + 2*sqrt(n^2 + n))/2", "n > 0"),
+    ("abs(cosh(r) + exp(I*f)*sinh(r))^2", "cosh(2*r) + sinh(2*r)*cos(f)", None),
+    ("Sum(k*p^k, (k, 0, oo))*(1-p)", "p/(1-p)", HALF),
+    ("integrate(x^4*exp(-x^2/(2*a)), (x, -oo, oo))", "3*a^2*sqrt(2*pi*a)", "a > 0"),
+    ("tanh(a + b)", "(tanh(a) + tanh(b))/(1 + tanh(a)*tanh(b))", None),
+    ("diff(sqrt(1 - x^2 - y^2), x, y)", "-x*y/(1 - x^2 - y^2)^(3/2)", DISC),
+    ("[[1+t, 0], [0, 1-t]]^-1*(1 - t^2)", "[[1-t, 0], [0, 1+t]]", UNIT),
+    ("sqrt(2 - 2*cos(t))", "2*sin(t/2)", ANGLE),
+    ("atanh(cos(t))", "-log(tan(t/2))", ANGLE),
+]  # fmt: skip
+
+HELD_OUT_FALSE = [
+    ("1/(exp(b) - 1) + 1/2", "coth(b)/2", "b > 0"),
+    ("log(1 + 1/n)", "2*atanh(1/(2*n))", "n > 1"),
+    ("sqrt(2 - 2*cos(t))", "2*sin(t/2)", None),
+    ("acos(cos(2*t))", "2*t", ANGLE),
+    ("(a-b)/(log(a) - log(b))", "(a + b + 4*sqrt(a*b))/6", POSITIVE),
+    ("diff(log(2*cosh(b*h)), b, 2)", "h*(1 - tanh(b*h)^2)", None),
+    ("Sum(k^2*p^k, (k, 0, oo))*(1-p)", "p/(1-p)^2", HALF),
+    ("sqrt(1 - x^2)*sqrt(1 - y^2)", "sqrt(1 - x^2 - y^2)", DISC),
+]  # fmt: skip

@@ -57,6 +57,21 @@ def test_time_and_momenta_never_clash_with_a_users_symbols():
     assert metric.constants == (momentum,)
 
 
+def test_long_equations_print_with_named_parts_that_mean_the_same():
+    metric = Model(
+        1 + x * Clifford(2).basis[1] + y * Clifford(2).basis[2], [x, y]
+    ).wasserstein_metric()
+    equations = metric.geodesic_equations()
+    lines = str(equations).replace("x'", "u").replace("y'", "v").splitlines()
+    assert lines[2] == "where" and r"\ddot{x}" in sp.latex(equations)
+    values = {**POINT, sp.Symbol("u"): 0.5, sp.Symbol("v"): 0.7}
+    for line in [*lines[3:], *lines[:2]]:
+        name, formula = line.split(" = ")
+        values[sp.Symbol(name.strip())] = sp.sympify(formula, {"D": sp.Symbol("D")}).subs(values)
+    found = [values[sp.Symbol(name)] for name in ("u'", "v'")]
+    assert found == pytest.approx(metric.acceleration([0.3, -0.4], [0.5, 0.7]))
+
+
 def test_verify_geodesic():
     plane = Metric(sp.eye(2) / y**2, [x, y], y > 0)
     assert plane.verify_geodesic([sp.tanh(t), 1 / sp.cosh(t)], t).status == "proved"

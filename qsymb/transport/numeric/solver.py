@@ -18,7 +18,7 @@ PRESSED_TOLERANCE = 1e-5
 # An end with an eigenvalue below this counts as lying on the boundary.
 PURE = 1e-11
 
-FIRST_DEGREE = 6
+FIRST_DEGREE = 10
 _PIECE_DEGREE = 10
 _MAX_DEGREE = 20
 _MAX_PIECES = 200
@@ -67,7 +67,7 @@ def check_fits(problem: Problem) -> None:
     """Raise `TooLarge` if even a smooth path would not fit in memory."""
     what = f"A path over all states of dimension {problem.calculus.space.dimension}"
     remedy = "Restrict it to a Model, and use its metric with numeric=True."
-    check_memory(what, problem.n_bytes(1, 2 * FIRST_DEGREE), remedy)
+    check_memory(what, problem.n_bytes(1, FIRST_DEGREE + 2), remedy)
 
 
 def solve(problem: Problem, sharpen: bool = False) -> Solution:
