@@ -16,4 +16,4 @@ for place, state in enumerate([start, end], 1):
     ax = state.plot(ax=figure.add_subplot(1, 3, place, projection="3d"))
     ax.set_title(f"Figure {place}: the Wigner function at t = {place - 1}")
 path.plot(figure.add_subplot(1, 3, 3)).set_title("Figure 3: the optimal path")
-figure.savefig("gaussian_transport.png")
+figure.savefig("gaussian_transport.png", bbox_inches="tight")

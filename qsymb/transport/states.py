@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import flint
 import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -18,6 +19,8 @@ from qsymb.transport.witness import Margin, find_witness
 
 # Past this side, a symbolic state's sign is read from its closed-form spectrum.
 _LARGEST_SAMPLED = 256
+# Floats that have been through a SymPy matrix look exact, so this holds for all input.
+_ROUNDING = flint.fmpq(*ROUNDING.as_integer_ratio())
 
 
 def as_matrix(value: Any, name: str) -> Any:
@@ -89,9 +92,9 @@ def in_form_of(like: Any, result: Element) -> Any:
 
 
 def is_negligible(a: Element) -> bool:
-    """Say whether an element is zero, up to rounding if floats went into it."""
+    """Say whether an element is zero, up to the rounding of floats that went into it."""
     return all(
-        vanishes(x) or (a.inexact and max(abs(float(c)) for c in x.num.coeffs()) <= ROUNDING)
+        vanishes(x) or max(abs(c) for c in x.num.coeffs()) <= _ROUNDING * max(map(abs, x.den.coeffs()))
         for x in a.coefficients.values()
     )
 
