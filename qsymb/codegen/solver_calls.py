@@ -45,11 +45,6 @@ class Batched:
         return tuple([flat[:, columns].reshape(rows + shape) for columns, shape in self._pieces])
 
 
-class _Vectors(Batched):
-    def __call__(self, points: Any) -> np.ndarray:
-        return self._flat(points)
-
-
 def _jets(args: Any, expr: Any, n_variables: int, order: int, later: float) -> Batched:
     expressions, ranks = Expressions.of(expr), range(as_count(order, "order") + 1)
     tolerances = [SLOPE_TOLERANCE if rank < 2 else later for rank in ranks]
@@ -77,6 +72,6 @@ def metric_jets(metric: Any, order: int) -> Batched:
     return _jets(args, metric, len(metric.coordinates), order, HESSIAN_TOLERANCE)
 
 
-def metric_acceleration(metric: Any) -> Batched:
-    """Return a function from points and velocities, side by side in (n, 2p), to (n, p)."""
-    return _Vectors(MetricTask.of(metric, "acceleration").program, [(len(metric.coordinates),)])
+def metric_acceleration(metric: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from points and velocities, side by side in C-contiguous floats (n, 2p)."""
+    return Evaluator(MetricTask.of(metric, "acceleration").program()).at_points

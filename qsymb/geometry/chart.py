@@ -1,9 +1,11 @@
 """A metric as the solvers see it: numbers at points, a domain, and checks of users' points."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from qsymb.core import InvalidInput, as_array
 
@@ -86,10 +88,11 @@ class Chart:
         jets = self.source.jets(points, order)
         return jets if positive_definite(jets[0]).all() else None
 
-    def acceleration(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-        """Return −Γ(v, v) at points (n, p). Outside the domain it may be NaN or meaningless."""
-        if hasattr(self.source, "acceleration"):
-            return self.source.acceleration(points, velocities)
+    def acceleration(self, states: np.ndarray) -> np.ndarray:
+        """Return −Γ(v, v) for C-contiguous rows (x, v). Outside the domain it is meaningless."""
+        if self.order == 2:
+            return self.source.acceleration(states)
+        points, velocities = np.hsplit(states, 2)
         jets = self.jets(points, 1)
         if jets is None:
             return np.full(points.shape, np.nan)
@@ -149,7 +152,7 @@ class Chart:
         if not good.all():
             raise self.outside(points[good.argmin()], "x")
         try:
-            result = self.acceleration(points, velocities)
+            result = self.acceleration(np.ascontiguousarray(np.hstack([points, velocities])))
         except np.linalg.LinAlgError:
             result = np.full(points.shape, np.nan)
         # A redundant parameter shows at every point, even if rounding keeps the result finite.
@@ -200,6 +203,12 @@ class Chart:
 
     def start(self, point: np.ndarray) -> np.ndarray:
         """Return G at a solver's starting point, having checked that it is a metric."""
+        if (self.margins(point[None]) > 0).all():
+            # A quick way past the checks below, which are there to name a fault.
+            matrix = self.source.jets(point[None], 0)[0][0]
+            factor, failed = scipy.linalg.lapack.dpotrf(matrix)
+            if not failed and 1e-8 < math.prod(factor.diagonal() ** 2 / matrix.diagonal()) < 2:
+                return matrix
         matrices = self.checked_jets(point[None], 0, "start")[0]
         self.check_regular(point[None], matrices)
         return matrices[0]

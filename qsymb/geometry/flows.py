@@ -4,6 +4,7 @@ Both take long steps of Gauss collocation, so that each pass evaluates the metri
 batch of points at once.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -142,24 +143,31 @@ def _rest(chart: Chart, point: np.ndarray, time: float) -> Path:
 
 def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) -> Path:
     """Return the geodesic with the given start and velocity."""
-    integrate, weights = _collocation()[0], gauss(NODES)[1]
+    (nodes, weights), p = gauss(NODES), len(start)
+    once = _collocation()[0]
+    twice = once @ once
 
     def advance(x: np.ndarray, v: np.ndarray, units: np.ndarray, width: float) -> _Step | None:
-        # Picard's iteration, which converges like the exponential series.
-        scaled, velocities = width * integrate, np.tile(v, (NODES, 1))
-        size = float(np.abs(v * units).max())
-        previous = np.inf
+        # Picard's iteration, which converges like the exponential series. Each node has a row
+        # for its point and one for its velocity, so that a single product updates them all.
+        integrate, straight = np.empty((NODES, 2, NODES)), np.empty((NODES, 2, p))
+        integrate[:, 0], integrate[:, 1] = width**2 * twice, width * once
+        straight[:, 0], straight[:, 1] = x + width * nodes[:, None] * v, v
+        integrate, straight = integrate.reshape(-1, NODES), straight.reshape(-1, p)
+        scale, goal = units * (width / np.abs(v * units).max()), chart.tolerance
+        states, before, previous = straight, 0.0, np.inf
         for count in range(MAX_PASSES):
-            points = x + scaled @ velocities
-            accelerations = chart.acceleration(points, velocities)
-            better = v + scaled @ accelerations
-            change = float(np.abs((better - velocities) * units).max()) / size
-            velocities = better
-            if change < 1e-3 * chart.tolerance or previous <= change < 10 * chart.tolerance:
-                return _Step(points, velocities, v + width * weights @ accelerations)
-            if not change < 4 or (count > 6 and change > previous):
+            accelerations = chart.acceleration(states.reshape(NODES, -1))
+            states = straight + integrate.dot(accelerations)
+            steps = (accelerations - before) * scale
+            change = math.sqrt(np.vdot(steps, steps) / NODES)
+            # The next change is smaller by at least the factor by which this one fell.
+            ahead = change * min(1, 10 * change / previous) if count > 2 else change
+            if ahead < 1e-3 * goal or previous <= change < 10 * goal:
+                return _Step(states[::2], states[1::2], v + width * weights @ accelerations)
+            if not change < 8 or (count > 6 and change > previous):
                 return None
-            previous = change
+            before, previous = accelerations, change
         return None
 
     if not (time and velocity.any()):

@@ -65,11 +65,8 @@ class FormulaSource:
         return self._jets[order](points)
 
     @cached_property
-    def _acceleration(self) -> Any:
-        return codegen.lambdify_metric(self._metric, "numpy", "acceleration")
-
-    def acceleration(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
-        return self._acceleration(*points.T, *velocities.T)
+    def acceleration(self) -> Any:
+        return codegen.metric_acceleration(self._metric)
 
     @cached_property
     def _rough(self) -> Any:

@@ -28,6 +28,10 @@ def flatten(tensors: Sequence[Any]) -> tf.Tensor:
     return tf.concat(parts, 0) if parts else tf.zeros([0], tf.float64)
 
 
+def _values(weights: Sequence[keras.Variable]) -> np.ndarray:
+    return np.concatenate([np.empty(0), *(weight.numpy().ravel() for weight in weights)])
+
+
 def unflatten(vector: Any, weights: Sequence[keras.Variable]) -> list[tf.Tensor]:
     """Cut a vector into tensors like `weights`."""
     sizes = [weight.shape.num_elements() for weight in weights]
@@ -47,8 +51,8 @@ class Objective:
     def __init__(self, net: Network, loss: Loss) -> None:
         self.net = net
         self.weights = net.trainable_weights
-        self.start = flatten(self.weights).numpy()
-        self.frozen = flatten(net.non_trainable_weights)
+        self.start = _values(self.weights)
+        self.frozen = tf.constant(_values(net.non_trainable_weights))
         self.function = _compile(net, partial(_scalar, loss), tf.constant(self.start), self.frozen)
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:

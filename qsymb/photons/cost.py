@@ -14,7 +14,8 @@ MAX_CLICKS = 36
 
 def log_states(repeats: np.ndarray) -> np.ndarray:
     """Return a lower bound, close in practice, on log₂ of the states for each row of repeats."""
-    return np.log2(repeats + 1).sum(axis=-1) / 2
+    logarithms = np.log2(np.arange(1.0, repeats.max(initial=0) + 2))
+    return logarithms[repeats] @ np.full(repeats.shape[-1], 0.5)
 
 
 def _amount(log2: float) -> str:

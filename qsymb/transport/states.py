@@ -94,7 +94,8 @@ def in_form_of(like: Any, result: Element) -> Any:
 def is_negligible(a: Element) -> bool:
     """Say whether an element is zero, up to the rounding of floats that went into it."""
     return all(
-        vanishes(x) or max(abs(c) for c in x.num.coeffs()) <= _ROUNDING * max(map(abs, x.den.coeffs()))
+        vanishes(x)
+        or max(abs(c) for c in x.num.coeffs()) <= _ROUNDING * max(map(abs, x.den.coeffs()))
         for x in a.coefficients.values()
     )
 

@@ -108,7 +108,13 @@ def patterns(job, state, table, target):
 def distribution(eta, target):
     state = light([0.5] * 6, eta)
     mean, cov = state.to_xxpp()
-    peers = {"The Walrus": lambda: quantum.probabilities(mean, cov, 5)}
+    detect = in_piquasso(state).get_particle_detection_probability
+    peers = {
+        "Piquasso": lambda: np.reshape([detect(np.array(n)) for n in np.ndindex(*[5] * 6)], [5] * 6)
+    }
+    # For a mixed state The Walrus writes out every repeat, and had not finished after 8 minutes.
+    if eta == 1:
+        peers["The Walrus"] = lambda: quantum.probabilities(mean, cov, 5)
     job = f"Fock distribution, 6 modes, cutoff 5, {'pure' if eta == 1 else 'lossy'}"
     return race(job, lambda: photons.fock_probabilities(state, 5), peers, target)
 

@@ -14,7 +14,10 @@ theta, t, G = Symbol("theta"), Symbol("t"), Function("G_W")
 path, ratio = Function("theta")(t), log((1 + theta) / (1 - theta))
 speed, slope = path.diff(t), G(path).diff(path)
 READINGS = {
-    7: [(Symbol("Sigma_0"), Matrix([[26, 1], [1, 1]])), (Symbol("Sigma_1"), Matrix([[1, 1], [1, 2]]))],
+    7: [
+        (Symbol("Sigma_0"), Matrix([[26, 1], [1, 1]])),
+        (Symbol("Sigma_1"), Matrix([[1, 1], [1, 2]])),
+    ],
     8: [(Symbol("mu_0"), Matrix([-1, -1])), (Symbol("mu_1"), Matrix([2, 7]))],
     12: [(Symbol("Sigma_i"), 0), (Symbol("Sigma_i") + sp.I * Symbol("nu"), 0)],
     17: [(G(theta), sp.atanh(theta) / theta)],
@@ -34,7 +37,9 @@ READINGS = {
     ],
     30: [(Function("R")(theta), (log(1 - theta**2) + theta * ratio) / 2)],
     31: [(speed, -path)],
-    32: [(Symbol(f"Q_{j}"), Matrix(q.astype(int))) for j, q in enumerate(reference.generators(2), 1)],
+    32: [
+        (Symbol(f"Q_{j}"), Matrix(q.astype(int))) for j, q in enumerate(reference.generators(2), 1)
+    ],
 }
 
 

@@ -39,7 +39,7 @@ def read_call(reader: "Reader", row: Row) -> Any:
         exponent = reader.exponent(powers)
         if exponent == -1 and name in TRIGONOMETRIC:
             function, powers = "a" + name, []
-        elif not (values.is_scalar(exponent) and (exponent.is_positive or exponent.is_Symbol)):
+        elif not values.is_scalar(exponent) or (exponent.is_Integer and exponent < 0):
             if name not in TRIGONOMETRIC:
                 reader.source.hesitate(position, "the inverse function", "a power of its value")
     value = _value(function, arguments, index is not None)

@@ -128,12 +128,14 @@ def test_pure_ends():
 
 
 def test_a_path_that_presses_against_the_boundary_stays_positive():
-    cold = qs.Lindblad([f.DOWN, f.UP], np.diag([0.99, 0.01]))
-    a, b = bloch(0.999, 0, 0), bloch(0, 0.999, 0)
-    path = transport.geodesic(a, b, cold, "arithmetic")
+    kets = np.random.default_rng(0).normal(size=(2, 4, 2)) @ [1, 1j]
+    kets[1] = kets[0] + 0.3 * kets[1]
+    a, b = (0.9999 * np.outer(v, v.conj()) / np.vdot(v, v) + 1e-4 * np.eye(4) / 4 for v in kets)
+    calculus = f.pauli_jumps(2)[0]
+    path = transport.geodesic(a, b, calculus, "arithmetic")
     assert path.error <= 1e-5
-    assert -1e-15 < np.linalg.eigvalsh(path(np.linspace(0, 1, 999))).min() < 1e-4
-    assert transport.distance(b, a, cold, "arithmetic") == pytest.approx(path.length, 1e-5)
+    assert -1e-14 < np.linalg.eigvalsh(path(np.linspace(0, 1, 999))).min() < 1e-7
+    assert transport.distance(b, a, calculus, "arithmetic") == pytest.approx(path.length, 1e-5)
 
 
 def test_a_chain_equals_its_complete_model():
