@@ -199,6 +199,12 @@ class Element(Printable):
     def __hash__(self) -> int:
         return hash((self.algebra, frozenset(self.coefficients)))
 
+    def _sympy_(self) -> sp.Expr:
+        raise sp.SympifyError(
+            "an Element, which is no SymPy expression. Use its own .exp(), .log() and .sqrt(), "
+            "or .map(sympy.simplify) for its coefficients"
+        )
+
     def __bool__(self) -> bool:
         return bool(self.coefficients)
 

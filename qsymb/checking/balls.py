@@ -19,7 +19,7 @@ import mpmath
 import sympy as sp
 from flint import acb, arb, fmpq
 
-from qsymb.scalars import AtanhTail, CoshRoot, LogMean, SinhcRoot
+from qsymb.scalars import AtanhTail, LogMean
 
 Point = dict[Any, Any]
 UNDEFINED = acb(arb.nan(), arb.nan())
@@ -227,8 +227,6 @@ _OPERATIONS |= {
     Provided: lambda value, margin: value if sign_of(margin) == 1 else UNDEFINED,
     LogMean: lambda a, b: b * acb(a / b).log().hypgeom_1f1(1, 2),
     AtanhTail: lambda k, u: acb(u).hypgeom_2f1(1, k + fmpq(1, 2), k + fmpq(3, 2)) / (2 * k + 1),
-    CoshRoot: lambda w: acb(w / 4).hypgeom_0f1(fmpq(1, 2)),
-    SinhcRoot: lambda w: acb(w / 4).hypgeom_0f1(fmpq(3, 2)),
     sp.Gt: _comparison(operator.gt), sp.Ge: _comparison(operator.ge),
     sp.Lt: _comparison(operator.lt), sp.Le: _comparison(operator.le),
     sp.Eq: _equal, sp.Ne: lambda a, b: _negation(_equal(a, b)),

@@ -245,7 +245,8 @@ class Judge:
                 f"{right}, by a quadrature with no proven bound."
             )
         point = self.domain.exact(comparison.failures[0]) if comparison.failures else "some points"
-        return f"A side is undefined, or could not be computed, at {point}. Narrow `where`."
+        place = f", at {point}. Narrow `where`" if point else ""
+        return f"A side is undefined, or could not be computed{place}."
 
     def _refuted(
         self, comparison: Comparison, found: Separation, step: Step, label: Any, hints: list[Any]

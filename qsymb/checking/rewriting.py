@@ -16,7 +16,7 @@ from sympy.core.function import AppliedUndef
 from qsymb import scalars
 from qsymb.checking.balls import Clock, Provided
 from qsymb.checking.signs import Signs, is_small
-from qsymb.scalars import ONE, ZERO, AtanhTail, CoshRoot, I, LogMean, Scalar, SinhcRoot, to_scalar
+from qsymb.scalars import ONE, ZERO, AtanhTail, I, LogMean, Scalar, to_scalar
 from qsymb.scalars.periodic import cos_sin
 from qsymb.scalars.radicals import Absolute, Root, factors
 
@@ -387,6 +387,4 @@ _RULES: dict[Any, Callable[..., Scalar | None]] = {
     Provided: Rewriter.provided,
     LogMean: lambda r, a, b: (a - b) / r.log(a / b),
     AtanhTail: Rewriter.atanh_tail,
-    CoshRoot: lambda r, w: r._function(sp.cosh, r.sqrt(w)),
-    SinhcRoot: lambda r, w: r._function(sp.sinh, r.sqrt(w)) / r.sqrt(w),
 }

@@ -68,7 +68,7 @@ class Comparison:
         self.program = Program([left, right, left - right], self.domain.clock)
         numbers = [value for value in self.program.initial if value is not None]
         self.bits = BITS + 2 * min(max((n.height_bits() for n in numbers), default=0), 20_000)
-        self.matches = self.defined = 0
+        self.matches = self.defined = self.blurred = 0
         self.failures: list[Point] = []
         self.suspicion: Separation | None = None
 
@@ -93,7 +93,12 @@ class Comparison:
                     return None
                 size = acb(left).abs_lower().max(acb(right).abs_lower())
                 if gaps[0].abs_upper() <= (size if size > 0 else 1) * arb(10) ** -DIGITS:
+                    # Between huge sides, even 50 digits can hide an added constant.
+                    is_blurred = not gaps[0].abs_upper() <= arb(10) ** -DIGITS
+                    if is_blurred and bits < ladder[-1] and not self.program.has_integrals:
+                        continue
                     self.matches += 1
+                    self.blurred += is_blurred and not self.program.has_integrals
                     return None
         return self._with_exact_integers(point)
 
@@ -136,13 +141,14 @@ class Comparison:
     def survey(self) -> tuple[Separation | None, bool]:
         """Try points all over the domain; return any separation, and whether the sides agree."""
         count = POINTS_WITH_INTEGRALS if self.program.has_integrals else POINTS
-        self.matches, self.failures = 0, []
+        self.matches, self.blurred, self.failures = 0, 0, []
         scattered = list(islice(self.sampler.scattered(), count)) or self.sampler.simple
         found = self.search(scattered, count)
         # Isolated failures are poles, or cancellation past all precision; many are a region.
         agrees = self.matches >= 0.9 * len(scattered) or (
             self.program.has_integrals and self.matches >= 0.6 * len(scattered)
         )
+        agrees = agrees and self.blurred <= self.matches / 3
         found = found or self.search(self._beside_bends(scattered), count)
         for point in (
             self.sampler.simple[:3] if found is None and not self.program.has_integrals else ()

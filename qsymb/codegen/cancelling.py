@@ -17,6 +17,7 @@ from qsymb.scalars import LogMean, Scalar, common, to_scalar
 MAX_LENGTH = 2500
 MAX_TERMS = 600
 MAX_LEVEL = 12
+MAX_SERIES = 24
 UNDEFINED = (InvalidInput, TooLarge, ZeroDivisionError)
 
 
@@ -114,7 +115,7 @@ class _Canceller:
             return None
         try:
             uses = self._offending(expr)
-            return _Fraction(self, expr, uses).cancelled() if uses else None
+            return _Fraction(self, expr, uses).cancelled() if 0 < len(uses) <= MAX_SERIES else None
         except UNDEFINED:
             return None
 

@@ -6,6 +6,7 @@ from qsymb.core.convert import (
     as_exact_matrix,
     as_expr,
     as_symbols,
+    constants_of,
     has_floats,
     is_exact,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "as_symbols",
     "check_memory",
     "check_size",
+    "constants_of",
     "has_floats",
     "is_exact",
     "progress",

@@ -129,6 +129,11 @@ def as_count(value: Any, name: str, minimum: int = 0) -> int:
     return count
 
 
+def constants_of(symbols: Iterable[Any], parameters: Iterable[Any] = ()) -> tuple[sp.Symbol, ...]:
+    """Return the symbols that are not parameters, in the order of their names."""
+    return tuple(sorted(set(symbols) - set(parameters), key=lambda s: (s.name, s.sort_key())))
+
+
 def as_symbols(value: Any, name: str) -> tuple[sp.Symbol, ...]:
     """Return one symbol, or an ordered collection of distinct ones, as a tuple."""
     if isinstance(value, (set, frozenset)) and len(value) > 1:

@@ -30,11 +30,6 @@ def symplectic_form(modes: int) -> np.ndarray:
     return np.kron(np.eye(modes, dtype=int), [[0, 1], [-1, 0]])
 
 
-def excess_of(xp: Any, cov: Any, hbar: Any) -> Any:
-    """Return cov/(ħ/2) − I."""
-    return cov * (2 / hbar) - xp.constant(np.eye(cov.shape[-1], dtype=int))
-
-
 def _sum_blocks(matrix: Any) -> Any:
     return matrix[::2, ::2] + matrix[::2, 1::2] + matrix[1::2, ::2] + matrix[1::2, 1::2]
 

@@ -150,12 +150,13 @@ def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) ->
     def advance(x: np.ndarray, v: np.ndarray, units: np.ndarray, width: float) -> _Step | None:
         # Picard's iteration, which converges like the exponential series. Each node has a row
         # for its point and one for its velocity, so that a single product updates them all.
-        integrate, straight = np.empty((NODES, 2, NODES)), np.empty((NODES, 2, p))
+        integrate: np.ndarray = np.empty((NODES, 2, NODES))
+        straight: np.ndarray = np.empty((NODES, 2, p))
         integrate[:, 0], integrate[:, 1] = width**2 * twice, width * once
         straight[:, 0], straight[:, 1] = x + width * nodes[:, None] * v, v
         integrate, straight = integrate.reshape(-1, NODES), straight.reshape(-1, p)
         scale, goal = units * (width / np.abs(v * units).max()), chart.tolerance
-        states, before, previous = straight, 0.0, np.inf
+        states, before, previous = straight, np.zeros(p), np.inf
         for count in range(MAX_PASSES):
             accelerations = chart.acceleration(states.reshape(NODES, -1))
             states = straight + integrate.dot(accelerations)

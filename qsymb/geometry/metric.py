@@ -9,7 +9,15 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from qsymb import codegen
-from qsymb.core import InvalidInput, NoClosedForm, as_array, as_symbols, check_memory, run_tasks
+from qsymb.core import (
+    InvalidInput,
+    NoClosedForm,
+    as_array,
+    as_symbols,
+    check_memory,
+    constants_of,
+    run_tasks,
+)
 from qsymb.geometry import flows
 from qsymb.geometry.chart import Chart
 from qsymb.geometry.closed_forms import ClosedForms
@@ -114,8 +122,7 @@ class Metric(ClosedForms):
         """The free symbols other than the coordinates, in the order of their names."""
         if self._definition is None:
             return tuple(getattr(self._source, "constants", ()))
-        others = self._definition.free_symbols - set(self.coordinates)
-        return tuple(sorted(others, key=lambda symbol: (symbol.name, symbol.sort_key())))
+        return constants_of(self._definition.free_symbols, self.coordinates)
 
     def subs(self, *args: Any) -> "Metric":
         """Return the metric with symbols replaced, given as `(symbol, value)` or as a dict.

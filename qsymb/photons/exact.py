@@ -137,7 +137,8 @@ def probabilities(state: GaussianState, patterns: np.ndarray) -> list[sp.Expr]:
     pure, displaced = not any(form.mixing.flat), any(form.loops.flat)
     repeats = patterns if pure else np.tile(patterns, 2)
     cost.check_exact_hafnians("This closed form", repeats, _REMEDY, _SLOWDOWN)
-    return [(vacuum * odds).expr for odds in form.odds(patterns, pure, displaced, _SCALARS)]
+    values = (vacuum * odds for odds in form.odds(patterns, pure, displaced, _SCALARS))
+    return [arrays.tidy(value, state.signs).expr for value in values]
 
 
 def click_probabilities(state: GaussianState, patterns: np.ndarray) -> list[sp.Expr]:

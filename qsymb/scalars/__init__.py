@@ -11,7 +11,7 @@ from qsymb.scalars.parts import named
 from qsymb.scalars.radicals import either_root, sign, sqrt
 from qsymb.scalars.reading import normal_form, to_scalar, to_scalars
 from qsymb.scalars.scalar import ONE, ZERO, I, Scalar, common, total
-from qsymb.scalars.special import AtanhTail, CoshRoot, LogMean, SinhcRoot
+from qsymb.scalars.special import AtanhTail, LogMean
 from qsymb.scalars.towers import Tower
 from qsymb.scalars.vectors import RationalSpan, bilinear
 
@@ -19,14 +19,12 @@ __all__ = [
     "ONE",
     "ZERO",
     "AtanhTail",
-    "CoshRoot",
     "Formula",
     "I",
     "LogMean",
     "RationalSpan",
     "Scalar",
     "SingularMatrix",
-    "SinhcRoot",
     "Tower",
     "all_positive",
     "atanh",

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import flint
@@ -188,10 +189,10 @@ def union(first: Field, second: Field) -> Field:
 
 def sparse_terms(poly: Poly) -> Iterator[tuple[Monomial, flint.fmpq]]:
     """Yield each term's monomial and coefficient."""
-    # `poly.terms()` makes an integer object for each variable of each term; the text is sparse.
-    for text, coefficient in zip(str(poly).split(" ")[::2], poly.coeffs(), strict=False):
-        powers = [part.rstrip("*").partition("^") for part in text.split("x")[1:]]
-        yield tuple((int(position), int(power or 1)) for position, _, power in powers), coefficient
+    # `str(poly)` would be quicker for many variables, but python-flint never frees that text.
+    positions = range(poly.context().nvars())
+    for powers, coefficient in zip(poly.monoms(), poly.coeffs(), strict=True):
+        yield tuple([(i, int(powers[i])) for i in compress(positions, powers)]), coefficient
 
 
 def coefficients_in(poly: Poly, position: int) -> dict[int, Poly]:

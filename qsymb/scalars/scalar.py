@@ -257,7 +257,8 @@ class Scalar:
     @property
     def digest(self) -> str:
         own = self.pruned()
-        return digest(str(own.num), str(own.den), *(atom.label for atom in own.field.atoms))
+        texts = (str(list(sparse_terms(poly))) for poly in (own.num, own.den))
+        return digest(*texts, *(atom.label for atom in own.field.atoms))
 
     def diff(self, symbol: sp.Symbol) -> Scalar:
         moving = [atom for atom in self.atoms if symbol in atom.symbols]

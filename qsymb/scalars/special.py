@@ -38,27 +38,3 @@ class AtanhTail(sp.Function):
 
     def _eval_mpmath(self) -> tuple[Any, Any]:
         return lambda k, u: mpmath.hyp2f1(1, k + 0.5, k + 1.5, u) / (2 * k + 1), self.args
-
-
-class CoshRoot(sp.Function):
-    """cosh(√w), an entire function of w."""
-
-    nargs = 1
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return SinhcRoot(*self.args) / 2
-
-    def _eval_mpmath(self) -> tuple[Any, Any]:
-        return lambda w: mpmath.hyp0f1(0.5, w / 4), self.args
-
-
-class SinhcRoot(sp.Function):
-    """sinh(√w)/√w, an entire function of w."""
-
-    nargs = 1
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        return (CoshRoot(*self.args) - self) / (2 * self.args[0])
-
-    def _eval_mpmath(self) -> tuple[Any, Any]:
-        return lambda w: mpmath.hyp0f1(1.5, w / 4), self.args

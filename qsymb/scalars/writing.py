@@ -99,7 +99,7 @@ class Writer:
         self.x, self.field = x, x.field
         self.searching = not self.plain and x.size <= searched
         self.symbolic = self.plain and all(atom.expr.is_Symbol for atom in x.atoms)
-        self.sums: dict[str, sp.Expr] = {}
+        self.sums: dict[Any, sp.Expr] = {}
 
     def write(self) -> sp.Expr:
         num, den = self.x.num, self.x.den
@@ -211,8 +211,8 @@ class Writer:
                 if poly == square:
                     return self.meaning(atom) ** 2
             return self.expanded(poly)
-        text = str(poly)
-        if text not in self.sums:
+        key = tuple(sparse_terms(poly))
+        if key not in self.sums:
             forms = [self.expanded(poly)]
             for atom, square in self.squares:
                 for multiple in _quotients(poly, square):
@@ -221,8 +221,8 @@ class Writer:
                         head = self.meaning(atom) ** 2 * self.product(multiple, self.field.one)
                         forms.append(head + (self.product(rest, self.field.one) if rest else 0))
             forms += self.collected(poly)
-            self.sums[text] = shortest(forms)
-        return self.sums[text]
+            self.sums[key] = shortest(forms)
+        return self.sums[key]
 
     def collected(self, poly: Poly) -> list[sp.Expr]:
         """Write a polynomial in powers of its heaviest atom."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from qsymb.algebra import Element, MatrixAlgebra
@@ -75,8 +74,11 @@ class Channel:
 
     def __call__(self, rho: Any) -> Any:
         """Return the image of a state, or of an array of them."""
-        if not is_exact(self, rho) and not isinstance(rho, Element) and np.ndim(rho) > 2:
-            return np.array([self(member) for member in as_array(rho, "rho", complex)])
+        if not is_exact(self, rho) and not isinstance(rho, Element) and not self.algebra.graded:
+            array, side = as_array(rho, "rho", complex), self.algebra.dimension
+            if array.ndim > 2 and array.shape[-2:] == (side, side):
+                terms = ((complex(w), k.to_array()) for w, k in self._terms)
+                return sum(w * (k @ array @ k.conj().T) for w, k in terms)
         if isinstance(rho, Element) and rho.algebra.graded != self.algebra.graded:
             return rho.algebra.element(self(rho.to_matrix()), "the image of rho")
         state = states.as_operator(rho, "rho", self.algebra)

@@ -29,6 +29,9 @@ class SymbolicFamily:
     def __reduce__(self) -> tuple[Any, ...]:
         return SymbolicFamily, (self.state, self.parameters, self.vectors)
 
+    def state_at(self, point: np.ndarray) -> np.ndarray:
+        return self.jets(point[None], 0)[0][0]
+
     def jets(self, points: np.ndarray, order: int) -> list[np.ndarray]:
         """Return ρ and its derivatives up to `order` at points of shape (n, p)."""
         if order not in self._compiled:

@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from qsymb.algebra import Element
 from qsymb.algebra.spectral import annihilator
-from qsymb.core import InvalidInput, as_count, as_symbols
+from qsymb.core import InvalidInput, as_count, as_symbols, constants_of
 from qsymb.geometry import Fit, Metric, Path
 from qsymb.scalars import ONE
 from qsymb.scalars.reading import counts_as_real
@@ -100,7 +100,7 @@ class Model:
         symbols = self.state.free_symbols
         if with_calculus and self.calculus is not None:
             symbols |= self.calculus.free_symbols
-        return tuple(sorted(symbols - set(self.parameters), key=lambda s: (s.name, s.sort_key())))
+        return constants_of(symbols, self.parameters)
 
     def subs(self, *arguments: Any) -> Model:
         """Return the model with values for constants or parameters: `old, new` or a dict."""
@@ -214,7 +214,7 @@ class _FunctionModel(Model):
 
     def constants(self, with_calculus: bool = True) -> tuple[sp.Symbol, ...]:
         symbols = self._transport().free_symbols if with_calculus else ()
-        return tuple(sorted(symbols, key=lambda s: (s.name, s.sort_key())))
+        return constants_of(symbols)
 
     def subs(self, *arguments: Any) -> Model:
         calculus = self._transport().subs(*arguments)

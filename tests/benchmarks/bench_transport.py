@@ -1,5 +1,6 @@
 """Distances against a semidefinite program, and numeric metrics against dense Laplacians."""
 
+import itertools
 import tracemalloc
 
 import cvxpy as cp
@@ -26,7 +27,7 @@ def semidefinite(a, b, jumps, steps):
     d = len(a)
     states = [a, *(cp.Variable((d, d), hermitian=True) for _ in range(steps - 1)), b]
     cost, constraints = 0, []
-    for before, after in zip(states, states[1:], strict=False):
+    for before, after in itertools.pairwise(states):
         change = 0
         for v in jumps:
             flux, bound = cp.Variable((d, d), complex=True), cp.Variable((d, d), hermitian=True)
@@ -118,7 +119,7 @@ def metrics():
     s = sp.symbols("s:3")
     for n in (10, 12, 14):
         q = qs.Clifford(n).generators
-        pairs = sum(sp.I * a * b for a, b in zip(q, q[1:], strict=False))
+        pairs = sum(sp.I * a * b for a, b in itertools.pairwise(q))
         state = 1 + (s[0] * sum(q) + s[1] * pairs) / n + s[2] * q[0] * q[1] * q[2] * q[-1]
         metric = qs.Model(state, s).wasserstein_metric(numeric=True)
 

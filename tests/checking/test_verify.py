@@ -184,6 +184,10 @@ def test_bad_input_is_named(arguments, message):
         verify(*arguments)
 
 
+def test_a_constant_is_not_lost_beside_huge_terms():
+    assert not verify("x^2 cosh(2000 (x + 9)) + 1", "x^2 (1 + 2 sinh(1000 (x + 9))^2)", "0 < x < 1")
+
+
 def test_the_failing_step_of_a_chain():
     assert verify("(x+1)^2 = x^2 + 2x + 1 = x^2 + 2(x+1) = (x+1)^2 + 1").step == 2
     assert verify("G(x) = (x+1)^2 = x^2 + 2x + 1").status == "proved"

@@ -1,4 +1,4 @@
-"""Every quantity of derived metrics in every backend, where eigenvalues meet and at the boundary."""
+"""Each quantity of derived metrics in each backend, where eigenvalues meet and at the boundary."""
 
 from functools import cache, partial
 

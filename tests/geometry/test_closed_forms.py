@@ -4,7 +4,7 @@ import pytest
 import sympy as sp
 from sympy import cos, sin
 
-from qsymb import InvalidInput, Metric, NoClosedForm, Model, Clifford
+from qsymb import Clifford, InvalidInput, Metric, Model, NoClosedForm
 
 x, y, r, t, theta, phi, a = sp.symbols("x y r t theta phi a")
 SPHERE = Metric(a**2 * sp.diag(1, sin(theta) ** 2), [theta, phi])

@@ -113,7 +113,7 @@ def test_bad_input():
         PLANE.geodesic([0, 1], [1, 2, 3])
     with pytest.raises(qs.InvalidInput, match=r"\[0, 1\]"):
         PLANE.geodesic([0, 1], [1, 2])(1.5)
-    with pytest.raises(qs.QsymbError, match="boundary|domain"):
+    with pytest.raises(qs.QsymbError, match=r"boundary|domain"):
         example_2().shoot([0], [5])
     with pytest.raises(qs.NotConverged) as caught:
         PLANE.minimize(x, [0, 1])

@@ -56,6 +56,7 @@ def test_wasserstein_matrices_in_closed_form(family, expected):
     [
         ((normal(), LINE, [m, s]), sp.diag(1, 2) / s**2),
         (LAPLACE, sp.eye(2) / s**2),
+        (((x - m) ** (a - 1) * exp(m - x) / gamma(a), (x, m, oo), [m]), [[1 / (a - 2)]]),
         (LOGISTIC, sp.diag(3, 3 + pi**2) / (9 * s**2)),
         (GAMMA, [[sp.polygamma(1, a), 1 / s], [1 / s, a / s**2]]),
         ((s / (pi * (s**2 + (x - m) ** 2)), LINE, [m, s]), sp.eye(2) / (2 * s**2)),
@@ -188,7 +189,7 @@ def test_bad_input():
         DensityModel(normal(), (-oo, oo), [m, s])
     with pytest.raises(InvalidInput, match="does not depend"):
         DensityModel(normal(), LINE, [m, a])
-    for family in (UNIFORM, EXPONENTIAL):
+    for family in (UNIFORM, EXPONENTIAL, (sp.Max(0, 1 - Abs(x - m)), LINE, [m])):
         with pytest.raises(InvalidInput, match="infinite"):
             DensityModel(*family).fisher_metric()
     with pytest.raises(NotConverged, match="heavy"):

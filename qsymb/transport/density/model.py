@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from qsymb.core import InvalidInput, NoClosedForm, NotConverged, as_array, as_symbols
+from qsymb.core import InvalidInput, NoClosedForm, NotConverged, as_array, as_symbols, constants_of
 from qsymb.geometry import Fit, Metric, descend
 from qsymb.transport.density import fitting
 from qsymb.transport.density.closed import ClosedForm, tidy
 from qsymb.transport.density.density import Density
-from qsymb.transport.density.numeric import DensitySource, fault, information, moving_jump
+from qsymb.transport.density.numeric import DensitySource, check_fisher, fault, information
 from qsymb.transport.density.quadrature import Quadrature
-from qsymb.transport.density.source import check_fit, check_parameters, constants_of
+from qsymb.transport.density.source import check_fit, check_parameters
 from qsymb.transport.means import fisher_mean
 
 # Where to look for values of the symbols at which the formula is a density.
@@ -101,13 +101,15 @@ class DensityModel:
     def fisher_metric(self, kind: str = "sld", numeric: bool = False) -> Metric:
         """Return the Fisher-Rao metric ∫ ∂_i f ∂_j f / f dx, to which every `kind` reduces."""
         fisher_mean(kind)
-        place = moving_jump(self._density, self._symbols, _floats(self._witness), self.parameters)
-        if place is not None:
-            raise InvalidInput(
-                f"The Fisher-Rao metric is infinite, since the density jumps at {place}, which "
-                "moves with a parameter. Leave that parameter out, or use wasserstein_metric()."
-            )
-        return self._metric(True, numeric)
+        # An exponent may make it finite for some values only.
+        for point in islice(self._valid(self._candidates()), 6):
+            try:
+                check_fisher(self._density, self._symbols, _floats(point), self.parameters)
+            except InvalidInput as error:
+                refusal = error
+            else:
+                return self._metric(True, numeric)
+        raise refusal
 
     def fit(self, target: Any, start: Any, loss: str = "wasserstein") -> Fit:
         """Descend W² or ∫ f log(f/target) from `start`, along the Wasserstein natural gradient.

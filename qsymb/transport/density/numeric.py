@@ -20,7 +20,7 @@ def fault(density: Density, symbols: tuple[sp.Symbol, ...], point: tuple[float, 
     except InvalidInput as error:
         return str(error)
     except NotConverged:
-        return "its integral diverges"
+        return "its integral diverges, or converges too slowly for floats"
     return ""
 
 
@@ -45,18 +45,23 @@ def information(quadrature: Quadrature, is_fisher: bool, count: int) -> np.ndarr
     return (matrix + matrix.T) / 2
 
 
-def moving_jump(density: Density, symbols: Any, point: Any, parameters: Any) -> sp.Expr | None:
-    """Return a place that depends on a parameter, and where the density jumps."""
+def check_fisher(density: Density, symbols: Any, point: Any, parameters: Any) -> None:
+    """Refuse a density that jumps at a place that moves, or that starts there too steeply."""
     x, inner = density.x, sp.And(density.x > density.lower, density.x < density.upper)
     pdf = differentiated((*symbols, x), [sp.Piecewise((density.pdf, inner), (0, True))], 0)
     for place in (density.lower, density.upper, *density.kinks):
         if place.has(*parameters):
             centre = float(place.xreplace(dict(zip(symbols, point, strict=True))))
-            offsets = (1 + abs(centre)) * np.array([-1e-13, 1e-13, -1e-7, 1e-7])
-            a, b, c, d = pdf(np.array([[*point, centre + h] for h in offsets]))[0][:, 0]
-            if abs(a - b) > max(abs(c - d) / 2, 1e-9 * abs(a)):
-                return place
-    return None
+            offsets = (1 + abs(centre)) * np.array([-1e-11, 1e-11, -1e-9, 1e-9])
+            near, far = pdf(np.array([[*point, centre + h] for h in offsets]))[0].reshape(2, 2)
+            # For f ~ distance^k, the information is finite only if k > 1.
+            gap, wider = np.ptp(near), np.ptp(far)
+            if gap > 1e-3 * near.max() and gap > wider / 101:
+                raise InvalidInput(
+                    f"The Fisher-Rao metric is infinite: the density jumps or starts steeply at "
+                    f"{place}, which moves with a parameter. Leave that parameter out, or use "
+                    "wasserstein_metric()."
+                )
 
 
 class DensitySource(DifferencedSource):
@@ -72,6 +77,8 @@ class DensitySource(DifferencedSource):
         return Quadrature(self.subject, self.parameters, point)
 
     def around(self, points: np.ndarray) -> np.ndarray:
+        if self.is_fisher:
+            check_fisher(self.subject, self.parameters, points[0], self.parameters)
         return np.array([information(self.at(x), self.is_fisher, len(x)) for x in points])
 
     def explain(self, point: np.ndarray) -> str:

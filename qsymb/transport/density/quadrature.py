@@ -19,7 +19,9 @@ from qsymb.core import InvalidInput, NotConverged
 from qsymb.transport.density.density import Density
 from qsymb.transport.density.source import differentiated
 
-ORDER, MAX_PANELS, FARTHEST, TOLERANCE = 24, 4000, 340, 1e-11
+ORDER, MAX_PANELS, TOLERANCE = 24, 4000, 1e-11
+# The range of t. Further out, a heavy tail would underflow while it still counted.
+NEAREST, FARTHEST = -700, 140
 NODES, WEIGHTS = legendre.leggauss(ORDER)
 _TO_SERIES = np.linalg.inv(legendre.legvander(NODES, ORDER - 1))
 _TO_ANTIDERIVATIVE = legendre.legint(_TO_SERIES, lbnd=-1)
@@ -192,9 +194,7 @@ class Quadrature:
             allowed[: len(self.point)] += TOLERANCE * table.total(table.terms) + 1e-18
             rough = (_roughness(values) > allowed).any(axis=1)
             heavy = (sizes > 1e-3 * allowed).any(axis=1)
-            faint = table.mass.max(axis=(1, 2))
-            underflows = (heavy & (faint > 0) & (faint < 1e-250)).any()
-            if len(rough) > MAX_PANELS or underflows or not np.isfinite(allowed).all():
+            if len(rough) > MAX_PANELS or not np.isfinite(allowed).all():
                 raise self._failure()
             counts = np.cumsum([len(stretch.edges) - 1 for stretch in self.stretches])[:-1]
             marks = zip(
@@ -210,11 +210,11 @@ class Quadrature:
         edges = stretch.edges
         new = [((edges[1:] + edges[:-1]) / 2)[rough]]
         if heavy[0]:
-            new.append(edges[0] - np.arange(4, 4 - edges[0], 4)[: 2 * FARTHEST // 16])
+            new.append(edges[0] - np.arange(4, 4 - edges[0], 4)[:25])
         if heavy[-1] and stretch.is_endless:
-            new.append(edges[-1] + np.arange(2, 2 + min(edges[-1], 60), 2))
+            new.append(edges[-1] + np.arange(2, 2 + min(edges[-1], 20), 2))
         stretch.edges = np.unique(np.concatenate([edges, *new]))
-        if max(-edges[0] / 2, edges[-1]) > FARTHEST or np.diff(stretch.edges).min() < 1e-12:
+        if edges[0] < NEAREST or edges[-1] > FARTHEST or np.diff(stretch.edges).min() < 1e-12:
             raise self._failure()
         return len(stretch.edges) > len(edges)
 

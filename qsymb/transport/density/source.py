@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import sympy as sp
 
-from qsymb.core import InvalidInput, as_expr
+from qsymb.core import InvalidInput, as_expr, constants_of
 from qsymb.geometry.sources import assumed_margins, compiled_jets
 
 _OFFSETS = np.array([-2.0, -1.0, 1.0, 2.0])
@@ -18,11 +18,6 @@ _WEIGHTS = np.array([1.0, -8.0, 8.0, -1.0]) / 12
 def differentiated(parameters: tuple[sp.Symbol, ...], exprs: Iterable[Any], order: int) -> Any:
     """Return a function from points (n, p) to the values (n, k) and their derivatives (n, p, k)."""
     return compiled_jets(parameters, sp.ImmutableDenseNDimArray(list(exprs)), order)
-
-
-def constants_of(symbols: Iterable[sp.Symbol], parameters: Sequence[sp.Symbol]) -> tuple[Any, ...]:
-    """Return the symbols that are not parameters, by name."""
-    return tuple(sorted(set(symbols) - set(parameters), key=lambda s: (s.name, s.sort_key())))
 
 
 class DifferencedSource(ABC):

@@ -20,6 +20,9 @@ class Family(Protocol):
 
     n_parameters: int
 
+    def state_at(self, point: np.ndarray) -> np.ndarray:
+        """Return ρ at one point, or raise the reason why there is none."""
+
     def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
         """For points (n, p), return ρ (n, ...), ∂ρ (n, p, ...), ∂∂ρ (n, p, p, ...) up to `order`.
 
@@ -48,7 +51,7 @@ class FunctionFamily:
         self.n_parameters = as_count(n_parameters, "n_parameters", 1)
         self.tolerance = 1e-8 if jacobian is None else 1e-10
 
-    def state(self, point: np.ndarray) -> np.ndarray:
+    def state_at(self, point: np.ndarray) -> np.ndarray:
         """Return ρ at one point, or raise what the function raises."""
         return self.to_array(self.f(point.copy()), "f(θ)")
 
@@ -64,11 +67,11 @@ class FunctionFamily:
     def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...]:
         """Return what `Family.jets` describes."""
         with np.errstate(all="ignore"):
-            rho = _sample(self.state, None, points)
+            rho = _sample(self.state_at, None, points)
             if order == 0:
                 return (rho,)
             if self.jacobian is None:
-                states = partial(_sample, self.state, rho.shape[1:])
+                states = partial(_sample, self.state_at, rho.shape[1:])
                 return rho, *_derivatives(states, points, rho, order)
             tangents = np.array([self._tangents(point) for point in points])
             if order == 1:

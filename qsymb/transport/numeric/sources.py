@@ -107,8 +107,7 @@ class _Source(ABC):
         """Say why there is no metric at a point."""
         try:
             with np.errstate(all="ignore"):
-                state = getattr(self.family, "state", lambda x: self.family.jets(x[None], 0)[0][0])
-                rho = state(point)
+                rho = self.family.state_at(point)
             space = self._space(rho[None])
             rho = space.state(rho, "the state")
         except (ValueError, ArithmeticError) as error:

@@ -57,6 +57,15 @@ def test_solvers_work_on_a_function_without_a_jacobian():
     np.testing.assert_allclose(metric.shoot(path(0), path.velocity(0))(1), path(1), atol=1e-6)
 
 
+def test_a_point_outside_the_domain_is_explained():
+    for model in (
+        qs.Model(f.QUBIT, [x, y, z], PAULI),
+        qs.Model.from_function(lambda t: bloch(*t), 3, PAULI),
+    ):
+        with pytest.raises(qs.InvalidInput, match="negative eigenvalue"):
+            model.fit(bloch(0, 0, 0), [1, 2, 3])
+
+
 def test_a_fisher_geodesic_is_a_great_circle():
     metric = qs.Model(f.QUBIT, [x, y, z]).fisher_metric(numeric=True)
     a, b = np.array([0.6, 0, 0.2]), np.array([-0.3, 0.5, -0.4])
