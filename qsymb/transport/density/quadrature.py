@@ -189,12 +189,14 @@ class Quadrature:
             with np.errstate(all="ignore"):
                 table = Table(self.stretches, self.point)
                 values = np.dstack([table.gain, table.mass, integrands(table)])
+            if not np.isfinite(values).all():
+                raise self._failure()
             sizes = WEIGHTS @ np.abs(values)
             allowed = TOLERANCE * sizes.sum(axis=0) + floor
             allowed[: len(self.point)] += TOLERANCE * table.total(table.terms) + 1e-18
             rough = (_roughness(values) > allowed).any(axis=1)
             heavy = (sizes > 1e-3 * allowed).any(axis=1)
-            if len(rough) > MAX_PANELS or not np.isfinite(allowed).all():
+            if len(rough) > MAX_PANELS:
                 raise self._failure()
             counts = np.cumsum([len(stretch.edges) - 1 for stretch in self.stretches])[:-1]
             marks = zip(
