@@ -50,7 +50,7 @@ def case(name, metric, lower, upper):
         numpy, numba = (metric.lambdify(backend, "acceleration") for backend in ("numpy", "numba"))
         cold = once(lambda f=numpy, some=some: f(*some))
         numba(*some), numba(*some)
-        times = [best(lambda f=f, some=some: f(*some), 0.2) for f in (numpy, numba, plain)]
+        times = [best(lambda f=f, some=some: f(*some), 3) for f in (numpy, numba, plain)]
         note = f"Numba backend {1e6 * times[1]:.0f} µs"
         job = f"The same at {count:,} point{'s' * (count > 1)}"
         yield Row(job, times[0], cold, "`sympy.lambdify`", times[2], None, note)

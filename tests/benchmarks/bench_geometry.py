@@ -208,7 +208,8 @@ def rows():
     for case in [
         ("Pauli-jump qubit", qubit(), START, END),
         ("thermal qubit", qubit(thermal=True), START, END),
-        ("three-state chain", markov_chain(), np.array([0.6, 0.25]), np.array([0.5, 0.1])),
+        # No two probabilities meet on this path; where they do, the peers' code gives NaN.
+        ("three-state chain", markov_chain(), np.array([0.75, 0.2]), np.array([0.45, 0.35])),
     ]:
         yield from solver_rows(*case)
         yield from geomstats_rows(*case)
