@@ -1,5 +1,6 @@
 """Errors, size limits and conversion of user input."""
 
+from qsymb.core.blas import one_blas_thread
 from qsymb.core.convert import (
     as_array,
     as_count,
@@ -38,6 +39,7 @@ __all__ = [
     "constants_of",
     "has_floats",
     "is_exact",
+    "one_blas_thread",
     "progress",
     "run_tasks",
 ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qsymb.core import NotConverged, check_size
+from qsymb.core import NotConverged, check_size, one_blas_thread
 from qsymb.gaussian.bures import Chain, information
 from qsymb.gaussian.checks import EPSILON
 from qsymb.gaussian.interior import Solution, minimize_action
@@ -121,6 +121,7 @@ def _subdivided(times: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(ends[-1] + 1), ends, times)
 
 
+@one_blas_thread()
 def physical_route(free: Chain, cost: float, points: bool, tolerance: float = TOLERANCE) -> Route:
     """Return the cheapest physical path between the ends of `free`, whose action is `cost`.
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from qsymb.core import NotConverged, as_expr
+from qsymb.core import NotConverged, as_expr, one_blas_thread
 from qsymb.gaussian import moments
 from qsymb.gaussian.family import moment_jets
 from qsymb.geometry.legendre import gauss
@@ -157,6 +157,7 @@ class MixtureSource(DifferencedSource):
 
     tolerance = TOLERANCE
 
+    @one_blas_thread()
     def around(self, points: np.ndarray) -> np.ndarray:
         mixture: Any = self.subject
         weights = [as_expr(weight, "a weight") for weight in mixture.weights]

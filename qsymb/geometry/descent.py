@@ -22,11 +22,12 @@ MEMORY = 30
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def descend(loss_and_gradient: Loss, metric: "Metric", start: Any) -> Fit:
+def descend(loss_and_gradient: Loss, metric: "Metric", start: Any, floor: float = -np.inf) -> Fit:
     """Return the local minimum, in the closure of the domain, that lies downhill from `start`.
 
     `loss_and_gradient` takes a point (p,) of the domain to R and the plain gradient ∇R. The
-    first step is along −G⁻¹∇R; later ones correct G by BFGS updates.
+    first step is along −G⁻¹∇R; later ones correct G by BFGS updates. A known `floor` of R spares
+    steps towards a minimum on the boundary.
 
     >>> import sympy as sp
     >>> from qsymb.geometry import Metric
@@ -39,7 +40,7 @@ def descend(loss_and_gradient: Loss, metric: "Metric", start: Any) -> Fit:
     point = chart.point(start, "start")
     chart.start(point)
     with np.errstate(all="ignore"), progress(None, "minimize") as bar:
-        return _Descent(loss_and_gradient, chart, point, bar).run()
+        return _Descent(loss_and_gradient, chart, point, bar).run(floor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +191,7 @@ class _Descent:
                 return True
         return False
 
-    def press(self) -> float:
+    def press(self, floor: float) -> float:
         """Follow a fading barrier to a minimum on the boundary, and return the error left."""
         scale = abs(self.first.loss - self.here.loss) or abs(self.first.loss) or 1.0
         stuck, self.here, error = self.here, self.first, np.inf
@@ -202,18 +203,21 @@ class _Descent:
             left = self.settle(max(self.chart.tolerance / 10, weight / 100))[0]
             change = self.error(self.here.x - before.x)
             error = min(error, max(left, weight))
+            if self.here.loss - floor < 1e-14 * scale:
+                error = 0.0
+                break
             if weight < 1e-8 and change < self.chart.tolerance:
                 break
         self.here = min(self.here, stuck, key=lambda point: point.loss)
         return error
 
-    def run(self) -> Fit:
+    def run(self, floor: float) -> Fit:
         tolerance = self.chart.tolerance
         error, blocked = self.settle(tolerance / 10)
         while not blocked and self.polish():
             error, blocked = self.settle(tolerance / 10)
         if self.chart.margins(self.here.x[None]).size and (blocked or self.at_boundary()):
-            error = self.press()
+            error = self.press(floor)
         if not error <= max(BOUNDARY_TOLERANCE, 100 * tolerance):
             raise self.failure(
                 "Its gradient may be inexact, or its minimum may lie where it or the metric is "

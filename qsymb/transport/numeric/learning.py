@@ -77,7 +77,7 @@ class _SquaredDistance:
     def fit(self, metric: Metric, start: Any) -> Fit:
         """Descend from `start`. If a geodesic fails, the error carries the best fit until then."""
         try:
-            return descend(self, metric, start)
+            return descend(self, metric, start, floor=0)
         except NotConverged as error:
             if self._seen and not isinstance(error.best, Fit):
                 theta, loss, _ = min(self._seen, key=lambda seen: seen[1])

@@ -1,11 +1,12 @@
 """The path of least action to a chosen accuracy: first raise the degree, then split the pieces."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qsymb.core import NotConverged, check_memory, limits, progress
+from qsymb.core import NotConverged, check_memory, limits, one_blas_thread, progress
 from qsymb.geometry.legendre import Spline, gauss, gauss_basis, piece_rows
 from qsymb.transport.means import arithmetic, wasserstein_mean
 from qsymb.transport.numeric.action import Action, Problem, node_count
@@ -19,10 +20,13 @@ PRESSED_TOLERANCE = 1e-5
 PURE = 1e-11
 
 FIRST_DEGREE = 10
+# A pure end needs many pieces, and less accuracy.
+_PURE_DEGREE = 6
 _PIECE_DEGREE = 10
 _MAX_DEGREE = 20
 _MAX_PIECES = 200
 _MAX_ROUNDS = 30
+_THREADED_SIZE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +81,8 @@ def solve(problem: Problem, sharpen: bool = False) -> Solution:
     solve once more at twice the degree, which squares the error.
     """
     check_fits(problem)
-    with progress(None, "Transport") as bar:
+    is_small = len(problem.calculus.space.basis) < _THREADED_SIZE
+    with progress(None, "Transport") as bar, one_blas_thread() if is_small else nullcontext():
         best = _adapt(problem, bar)
         worthwhile = best.error <= best.goal == TOLERANCE and not best.pressed
         return _sharpened(best, bar) if sharpen and worthwhile else best
@@ -102,17 +107,17 @@ def _adapt(problem: Problem, bar: Any) -> Solution:
 
 def _first_guess(problem: Problem) -> Action:
     """Return the straight line, bent towards the centre if it runs near the boundary."""
-    space = problem.calculus.space
+    space, degree = problem.calculus.space, FIRST_DEGREE if problem.least > PURE else _PURE_DEGREE
     chord = space.coordinates(problem.end - problem.start)
-    line = Spline.polygon(np.array([0.0, 1.0]), np.stack([0 * chord, chord]), FIRST_DEGREE)
+    line = Spline.polygon(np.array([0.0, 1.0]), np.stack([0 * chord, chord]), degree)
     size = np.linalg.norm(chord) * np.sqrt(space.scale) + problem.beta
     if problem.least < 1e-3 * size:
         line.coefficients[1] = min(size, 1) / 2 * space.coordinates(problem.start + problem.end) / 2
     if problem.brakes:
         # Run along the same curve from rest to rest.
-        t, weights = gauss(FIRST_DEGREE)
+        t, weights = gauss(degree)
         velocities = line.derivative(t**2 * (3 - 2 * t)) * (6 * t * (1 - t) * weights)[:, None]
-        line.coefficients[1:-1] = gauss_basis(FIRST_DEGREE, FIRST_DEGREE)[1].T[1:-1] @ velocities
+        line.coefficients[1:-1] = gauss_basis(degree, degree)[1].T[1:-1] @ velocities
     action = _admit(problem, line)
     if action is None:
         raise NotConverged("The Laplacian is singular to rounding between these states.")
