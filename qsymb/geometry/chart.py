@@ -21,12 +21,12 @@ def show(point: np.ndarray) -> str:
 
 def quadratic(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Return v·M·v over leading axes."""
-    return np.einsum("...i,...ij,...j->...", vectors, matrices, vectors)
+    return np.vecdot(vectors, (matrices @ vectors[..., None])[..., 0])
 
 
 def positive_definite(matrices: np.ndarray) -> np.ndarray:
     """Say which of the matrices (n, p, p) are finite and positive definite."""
-    good = np.isfinite(matrices).all(axis=(1, 2))
+    good = np.isfinite(matrices.reshape(len(matrices), matrices.shape[1] ** 2).sum(axis=1))
     try:
         np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
@@ -83,7 +83,7 @@ class Chart:
 
     def jets(self, points: np.ndarray, order: int) -> tuple[np.ndarray, ...] | None:
         """Return G and its derivatives, or None unless there is a metric at every point."""
-        if not (np.isfinite(points).all() and (self.margins(points) > 0).all()):
+        if not (math.isfinite(points.sum()) and self.margins(points).min(initial=1) > 0):
             return None
         jets = self.source.jets(points, order)
         return jets if positive_definite(jets[0]).all() else None
@@ -203,7 +203,7 @@ class Chart:
 
     def start(self, point: np.ndarray) -> np.ndarray:
         """Return G at a solver's starting point, having checked that it is a metric."""
-        if (self.margins(point[None]) > 0).all():
+        if self.margins(point[None]).min(initial=1) > 0:
             # A quick way past the checks below, which are there to name a fault.
             matrix = self.source.jets(point[None], 0)[0][0]
             factor, failed = scipy.linalg.lapack.dpotrf(matrix)

@@ -53,8 +53,8 @@ def _march(
     matrix = chart.start(point)
     breaks, rows = [0.0], [point[None]]
     length = cost = error = rounding = 0.0
-    first_speed = speed = float(np.sqrt(quadratic(matrix, velocity)))
-    width, first_rounding = time, EPSILON * np.sqrt(np.diagonal(matrix)) @ np.abs(point)
+    first_speed = speed = math.sqrt(velocity.dot(matrix).dot(velocity))
+    width, first_rounding = time, EPSILON * np.sqrt(matrix.diagonal()).dot(abs(point))
 
     def so_far() -> Path:
         spline = Spline(np.array(breaks), np.concatenate(rows))
@@ -68,7 +68,7 @@ def _march(
             break
         if width < left and speed * width < rounding and kind == "geodesic":
             break
-        step = advance(point, velocity, np.sqrt(np.diagonal(matrix)), width)
+        step = advance(point, velocity, np.sqrt(matrix.diagonal()), width)
         jets = step and chart.jets(step.points, 0)
         if not (step and jets):
             if kind == "flow" and _pinned(chart, point, velocity, length):
@@ -80,7 +80,7 @@ def _march(
         local = width * np.sqrt(weights @ quadratic(jets[0], tail @ step.velocities))
         # The speed shows whether the metric is resolved, which a straight path would not.
         local += width * np.sqrt(weights @ (tail @ speeds) ** 2)
-        rounding = 4 * EPSILON * (np.sqrt(np.diagonal(jets[0][-1])) @ np.abs(point))
+        rounding = 4 * EPSILON * np.sqrt(jets[0][-1].diagonal()).dot(abs(point))
         allowed = 0.1 * tolerance * (covered + length / 20) + 8 * rounding
         growth = (allowed / local) ** (1 / 14) if local else np.inf
         if not local <= allowed:
@@ -98,7 +98,7 @@ def _march(
         rows.append(piece)
         breaks.append(time if width == left else breaks[-1] + width)
         length, cost = length + covered, cost + width * (weights @ speeds**2)
-        error += local + rounding + 1e-3 * tolerance * covered
+        error += local + rounding + 3e-2 * tolerance * covered
         if kind == "geodesic":
             error += abs(covered - first_speed * width)
         if breaks[-1] == time:
@@ -145,14 +145,13 @@ def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) ->
     """Return the geodesic with the given start and velocity."""
     (nodes, weights), p = gauss(NODES), len(start)
     once = _collocation()[0]
-    twice = once @ once
 
     def advance(x: np.ndarray, v: np.ndarray, units: np.ndarray, width: float) -> _Step | None:
         # Picard's iteration, which converges like the exponential series. Each node has a row
         # for its point and one for its velocity, so that a single product updates them all.
         integrate: np.ndarray = np.empty((NODES, 2, NODES))
         straight: np.ndarray = np.empty((NODES, 2, p))
-        integrate[:, 0], integrate[:, 1] = width**2 * twice, width * once
+        integrate[:, 0], integrate[:, 1] = width**2 * once.dot(once), width * once
         straight[:, 0], straight[:, 1] = x + width * nodes[:, None] * v, v
         integrate, straight = integrate.reshape(-1, NODES), straight.reshape(-1, p)
         scale, goal = units * (width / np.abs(v * units).max()), chart.tolerance
@@ -160,15 +159,19 @@ def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) ->
         for count in range(MAX_PASSES):
             accelerations = chart.acceleration(states.reshape(NODES, -1))
             states = straight + integrate.dot(accelerations)
+            # Measuring costs as much as a pass, so every second one is measured.
+            if count % 2 == 0:
+                before = accelerations
+                continue
             steps = (accelerations - before) * scale
             change = math.sqrt(np.vdot(steps, steps) / NODES)
-            # The next change is smaller by at least the factor by which this one fell.
-            ahead = change * min(1, 10 * change / previous) if count > 2 else change
-            if ahead < 1e-3 * goal or previous <= change < 10 * goal:
+            # The factor by which the changes fall only improves from pass to pass.
+            ahead = change * min(1, 2 * math.sqrt(change / previous)) if count > 1 else change
+            if ahead < 1e-2 * goal or previous <= change < 10 * goal:
                 return _Step(states[::2], states[1::2], v + width * weights @ accelerations)
             if not change < 8 or (count > 6 and change > previous):
                 return None
-            before, previous = accelerations, change
+            previous = change
         return None
 
     if not (time and velocity.any()):

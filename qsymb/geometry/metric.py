@@ -247,6 +247,8 @@ class Metric(ClosedForms):
 
     def _broadcast(self, **arguments: Any) -> tuple[np.ndarray, ...]:
         arrays = [self.chart.points(value, name) for name, value in arguments.items()]
+        if len({array.shape for array in arrays}) == 1:
+            return tuple(arrays)
         try:
             return tuple(np.broadcast_arrays(*arrays))
         except ValueError:
@@ -301,6 +303,8 @@ def _label(symbol: sp.Symbol) -> str:
 
 
 def _duration(time: Any) -> float:
+    if type(time) is float and 0 <= time < np.inf:
+        return time
     array = as_array(time, "time")
     if array.ndim or array < 0:
         raise InvalidInput(f"time must be one number that is not negative, but it is {time}.")

@@ -76,7 +76,7 @@ class FormulaSource:
 
     def _differences(self, points: np.ndarray) -> np.ndarray:
         values = self._rough(points)[0][:, :-1]
-        if (unsure := np.abs(values) < 1e-14).any():
+        if not values.min(initial=1) >= 1e-14 and (unsure := np.abs(values) < 1e-14).any():
             for column in np.flatnonzero(unsure.any(axis=0)):
                 relation, rows = self._relations[column], unsure[:, column]
                 exact = compiled_jets(self._metric.coordinates, _difference(relation), 0)

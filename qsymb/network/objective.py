@@ -29,7 +29,7 @@ def flatten(tensors: Sequence[Any]) -> tf.Tensor:
 
 
 def _values(weights: Sequence[keras.Variable]) -> np.ndarray:
-    return np.concatenate([np.empty(0), *(weight.numpy().ravel() for weight in weights)])
+    return np.concatenate([np.empty(0), *(weight.value.numpy().ravel() for weight in weights)])
 
 
 def unflatten(vector: Any, weights: Sequence[keras.Variable]) -> list[tf.Tensor]:

@@ -64,6 +64,16 @@ class Recipe:
         matrix = self.fixed @ self.start @ tf.linalg.expm(generator)
         return matrix @ self.squeezed @ tf.transpose(matrix)
 
+    def literal_difference(self):
+        """((∇₀² − ∇₁²)²/4 − ½) χ, a Laplacian at a time as the paper writes it."""
+        g = self.covariance()
+
+        def chi(x):
+            return tf.exp(-tf.reduce_sum(x * tf.linalg.matvec(g, x)) / 4)
+
+        terms = [laplacian(laplacian(chi, j), k)(self.origin) for j, k in [(0, 0), (0, 1), (1, 1)]]
+        return (terms[0] - 2 * terms[1] + terms[2]) / 4 - 0.5
+
     def difference(self):
         g = self.covariance()
 
@@ -93,7 +103,7 @@ class Recipe:
             function = laplacian(function, mode)
         return function(self.origin) / tf.sqrt(tf.linalg.det(blurred)) / 2 ** sum(pattern)
 
-    def trainer(self):
+    def trainer(self, difference):
         """Return a function that takes the paper's 5,000 Adam steps from the start."""
         optimizer = keras.optimizers.Adam(0.01)
         optimizer.build([self.weight])
@@ -101,7 +111,7 @@ class Recipe:
         @tf.function(autograph=False)
         def step():
             with tf.GradientTape() as tape:
-                loss = tf.exp(self.difference())
+                loss = tf.exp(difference())
             optimizer.apply([tape.gradient(loss, self.weight)], [self.weight])
 
         return lambda steps: [step() for _ in range(steps)]
@@ -122,16 +132,20 @@ def time_training(make, loss):
 
 def paper_rows():
     first, warm, net, _ = time_training(lambda seed: sampler(6, seed), pair_loss)
-    recipe = Recipe(0)
-    np.testing.assert_allclose(recipe.difference(), sampler(6, 0).photon_difference(0, 1))
-    steps = recipe.trainer()
-    tracing, running = once(lambda: steps(1)), once(lambda: steps(4999))
     pair, bound = [1, 1, 0, 0, 0, 0], math.tanh(R) ** 2 / math.cosh(R) ** 6
     np.testing.assert_allclose(net.probability(pair), bound, rtol=1e-6)
-    np.testing.assert_allclose(recipe.probability(pair), bound, rtol=1e-2)
-    peer = "5,000 Adam steps through nested tapes, under tf.function"
-    yield Row("Train the paper's experiment, compiled", warm, first, peer, running, 200)
-    yield Row("The same, compilation counted", first, first, peer, tracing + running, 5)
+    for method, peer in [
+        ("literal_difference", "The paper's recipe"),
+        ("difference", "The recipe, with its 16 derivatives batched"),
+    ]:
+        recipe = Recipe(0)
+        difference = getattr(recipe, method)
+        np.testing.assert_allclose(difference(), sampler(6, 0).photon_difference(0, 1))
+        steps = recipe.trainer(difference)
+        tracing, running = (once(lambda n=n, steps=steps: steps(n)) for n in (1, 4999))
+        np.testing.assert_allclose(recipe.probability(pair), bound, rtol=1e-2)
+        yield Row("Train the paper's experiment, compiled", warm, first, peer, running, 200)
+        yield Row("The same, compilation counted", first, first, peer, tracing + running, 5)
 
 
 def probability_rows():
