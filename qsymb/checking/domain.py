@@ -7,7 +7,8 @@ from typing import Any
 import sympy as sp
 from flint import fmpq
 
-from qsymb.checking.balls import Clock, Point, Program, Unsupported, sign_of
+from qsymb.checking.balls import Clock, Point, Unsupported, sign_of
+from qsymb.checking.programs import Program
 from qsymb.checking.proof import Inequality, Prover, solved_linear
 from qsymb.core import InvalidInput, check_size
 from qsymb.scalars import to_scalar

@@ -8,7 +8,8 @@ import sympy as sp
 from flint import acb, acb_mat
 
 from qsymb.checking import balls
-from qsymb.checking.balls import Point, Program
+from qsymb.checking.balls import Point
+from qsymb.checking.programs import Program
 from qsymb.checking.sampling import Sampler, rounded
 from qsymb.checking.testing import shown
 

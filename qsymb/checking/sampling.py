@@ -12,8 +12,9 @@ import sympy as sp
 from flint import acb, fmpq, fmpq_poly
 
 from qsymb.checking import balls
-from qsymb.checking.balls import Point, Program
+from qsymb.checking.balls import Point
 from qsymb.checking.domain import Domain
+from qsymb.checking.programs import Program
 from qsymb.checking.signs import MAX_DEGREE, real_roots
 from qsymb.core import InvalidInput
 

@@ -11,6 +11,7 @@ import sympy as sp
 from flint import acb, fmpq
 
 from qsymb.checking import balls
+from qsymb.checking.programs import Program
 from qsymb.scalars import Scalar, common, to_scalar
 from qsymb.scalars.exponentials import Exponential, Logarithm
 from qsymb.scalars.field import Atom, Poly, coefficients_in
@@ -118,7 +119,7 @@ class Signs:
         expr = x.expr.xreplace({symbol: self.meanings[symbol][0] for symbol in x.free_symbols})
         try:
             with balls.precision(200):
-                value = acb(balls.Program([expr])({})[0])
+                value = acb(Program([expr])({})[0])
                 if not value.is_finite() or not 1e-300 < abs(value) < 1e300:
                     return None
                 lower, upper = acb(value.real.lower()), acb(value.real.upper())

@@ -10,7 +10,8 @@ import sympy as sp
 from flint import acb, arb, fmpq
 
 from qsymb.checking import balls
-from qsymb.checking.balls import Point, Program
+from qsymb.checking.balls import Point
+from qsymb.checking.programs import Program
 from qsymb.checking.sampling import Sampler, bends, rounded
 
 DIGITS = 50

@@ -130,7 +130,7 @@ class _Grid:
 def _converged(parts: Components) -> tuple[_Grid, np.ndarray]:
     """Return the first grid on which G has settled, and G."""
     previous: Any = np.inf
-    error = np.inf
+    error = change = np.inf
     for density in DENSITIES:
         grid = _Grid(parts, density)
         if grid.entries > MAX_BAND_ENTRIES:
@@ -142,7 +142,10 @@ def _converged(parts: Components) -> tuple[_Grid, np.ndarray]:
         except np.linalg.LinAlgError:
             continue
         scale = np.sqrt(np.maximum(matrix.diagonal(), 1e-16 * abs(matrix).max() + 1e-300))
-        error = max(np.max(abs(matrix - previous) / np.outer(scale, scale)), *doubt / scale**2)
+        before, change = change, np.max(abs(matrix - previous) / np.outer(scale, scale))
+        # A change is the error of the grid before; once they fall fast, far less is left.
+        left = change / 4 if 12 * change < before < np.inf else change
+        error = max(left, *doubt / scale**2)
         if error <= TOLERANCE:
             return grid, matrix
         previous = matrix

@@ -32,6 +32,13 @@ def _collocation() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return read_only(values[:, 1:] @ project), read_only(project), read_only(tail)
 
 
+@lru_cache(maxsize=1)
+def _twice_and_once() -> np.ndarray:
+    """Return, for each node, the rows that integrate up to it twice and once."""
+    once = _collocation()[0]
+    return read_only(np.stack([once @ once, once], axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class _Step:
     """The solution over one step: points and velocities at the nodes, and the final velocity."""
@@ -144,17 +151,16 @@ def _rest(chart: Chart, point: np.ndarray, time: float) -> Path:
 def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) -> Path:
     """Return the geodesic with the given start and velocity."""
     (nodes, weights), p = gauss(NODES), len(start)
-    once = _collocation()[0]
 
     def advance(x: np.ndarray, v: np.ndarray, units: np.ndarray, width: float) -> _Step | None:
         # Picard's iteration, which converges like the exponential series. Each node has a row
         # for its point and one for its velocity, so that a single product updates them all.
-        integrate: np.ndarray = np.empty((NODES, 2, NODES))
-        straight: np.ndarray = np.empty((NODES, 2, p))
-        integrate[:, 0], integrate[:, 1] = width**2 * once.dot(once), width * once
-        straight[:, 0], straight[:, 1] = x + width * nodes[:, None] * v, v
-        integrate, straight = integrate.reshape(-1, NODES), straight.reshape(-1, p)
+        integrate = (_twice_and_once() * [[width**2], [width]]).reshape(-1, NODES)
+        straight = np.empty((2 * NODES, p))
+        straight[::2], straight[1::2] = x + (width * nodes)[:, None] * v, v
         scale, goal = units * (width / np.abs(v * units).max()), chart.tolerance
+        # Later steps may magnify this one's error.
+        share = 1e-2 if width == time else 1e-4
         states, before, previous = straight, np.zeros(p), np.inf
         for count in range(MAX_PASSES):
             accelerations = chart.acceleration(states.reshape(NODES, -1))
@@ -167,7 +173,7 @@ def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) ->
             change = math.sqrt(np.vdot(steps, steps) / NODES)
             # The factor by which the changes fall only improves from pass to pass.
             ahead = change * min(1, 2 * math.sqrt(change / previous)) if count > 1 else change
-            if ahead < 1e-2 * goal or previous <= change < 10 * goal:
+            if ahead < share * goal or previous <= change < 10 * goal:
                 return _Step(states[::2], states[1::2], v + width * weights @ accelerations)
             if not change < 8 or (count > 6 and change > previous):
                 return None

@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 
 from qsymb import algebra as algebras
-from qsymb.checking.balls import magnitude
+from qsymb.checking.programs import magnitude
 from qsymb.core import InvalidInput, check_size
 
 MAX_DIGITS = 1000
