@@ -72,6 +72,21 @@ def test_every_backend_at_the_hard_points(name, quantity):
             assert_right(name, backend, quantity, point, delta)
 
 
+@pytest.mark.parametrize(
+    ("name", "quantity", "points"),
+    [
+        ("qubit in a field", "christoffel", [0 * WAY, 1e-9 * WAY, 0.1 * WAY]),
+        ("transverse Ising", "metric", [(0, 0), (1e-4, 2e-4), (0.1, 0)]),
+        ("spherical", "curvature", [(1e-4, 1, 1), (0.5, 1e-4, 1)]),
+        ("thermal qubit, geometric", "metric", [0 * WAY, 1e-9 * WAY]),
+    ],
+)
+def test_gibbs_states_and_degenerate_coordinates(name, quantity, points):
+    for point in points:
+        for backend in ("numpy", "c"):
+            assert_right(name, backend, quantity, point, 1)
+
+
 @given(
     st.sampled_from([("Pauli qubit, log", 0 * WAY), ("thermal qubit, log", SIGMA)]),
     st.tuples(*[st.integers(-9, 9)] * 3),
