@@ -10,7 +10,6 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-import qsymb
 from qsymb.core import InvalidInput, as_expr, as_symbols
 from qsymb.geometry.equations import Equations, Rate
 from qsymb.geometry.sources import assumed_margins
@@ -80,8 +79,9 @@ class ClosedForms:
     def christoffel(self) -> sp.ImmutableDenseNDimArray:
         """Return Γ^k_ij = G^kl (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2, indexed [k, i, j].
 
+        >>> from qsymb import Metric
         >>> r, phi = sp.symbols("r phi")
-        >>> qsymb.Metric(sp.diag(1, r**2), [r, phi]).christoffel()
+        >>> Metric(sp.diag(1, r**2), [r, phi]).christoffel()
         [[[0, 0], [0, -r]], [[0, 1/r], [1/r, 0]]]
         """
         return to_sympy(self._tensors.christoffel)
@@ -89,8 +89,9 @@ class ClosedForms:
     def geodesic_equations(self) -> list[sp.Eq]:
         """Return the Euler-Lagrange equations x″^k = −Γ^k_ij x′^i x′^j.
 
+        >>> from qsymb import Metric
         >>> x = sp.Symbol("x")
-        >>> qsymb.Metric([[x**2]], [x]).geodesic_equations()
+        >>> Metric([[x**2]], [x]).geodesic_equations()
         [Eq(Derivative(x(t), (t, 2)), -Derivative(x(t), t)**2/x(t))]
         """
         return Equations(self._geodesic_equations(self.functions, self.time), self._readable_motion)
@@ -117,8 +118,9 @@ class ClosedForms:
     def hamiltonian(self) -> sp.Expr:
         """Return H = p·G⁻¹·p / 2, whose flow is the geodesic flow.
 
+        >>> from qsymb import Metric
         >>> x = sp.Symbol("x")
-        >>> qsymb.Metric([[x**2]], [x]).hamiltonian()
+        >>> Metric([[x**2]], [x]).hamiltonian()
         p_x**2/(2*x**2)
         """
         return self._tensors.quadratic_form(self._tensors.inverse, self.momenta, sp.S.Half)
@@ -126,8 +128,9 @@ class ClosedForms:
     def hamilton_equations(self) -> list[sp.Eq]:
         """Return x′ = ∂H/∂p for each coordinate, and then p′ = −∂H/∂x for each.
 
+        >>> from qsymb import Metric
         >>> x = sp.Symbol("x")
-        >>> qsymb.Metric([[1 / x]], [x]).hamilton_equations()
+        >>> Metric([[1 / x]], [x]).hamilton_equations()
         [Eq(Derivative(x(t), t), p_x(t)*x(t)), Eq(Derivative(p_x(t), t), -p_x(t)**2/2)]
         """
         tensors, momenta = self._tensors, self.momentum_functions
@@ -144,8 +147,9 @@ class ClosedForms:
     def riemann(self) -> sp.ImmutableDenseNDimArray:
         """Return R^a_bcd = ∂_c Γ^a_db − ∂_d Γ^a_cb + Γ^a_ce Γ^e_db − Γ^a_de Γ^e_cb as [a, b, c, d].
 
+        >>> from qsymb import Metric
         >>> x, y = sp.symbols("x y")
-        >>> qsymb.Metric(sp.eye(2) / y**2, [x, y]).riemann()[0, 1, 0, 1]
+        >>> Metric(sp.eye(2) / y**2, [x, y]).riemann()[0, 1, 0, 1]
         -1/y**2
         """
         return to_sympy(self._tensors.riemann)
@@ -153,8 +157,9 @@ class ClosedForms:
     def ricci(self) -> sp.ImmutableMatrix:
         """Return the matrix R_bd = R^a_bad.
 
+        >>> from qsymb import Metric
         >>> x, y = sp.symbols("x y")
-        >>> qsymb.Metric(sp.eye(2) / y**2, [x, y]).ricci().diagonal()
+        >>> Metric(sp.eye(2) / y**2, [x, y]).ricci().diagonal()
         Matrix([[-1/y**2, -1/y**2]])
         """
         return sp.ImmutableMatrix(to_sympy(self._tensors.ricci).tolist())
@@ -162,8 +167,9 @@ class ClosedForms:
     def scalar_curvature(self) -> sp.Expr:
         """Return G^bd R_bd, which is positive on spheres.
 
+        >>> from qsymb import Metric
         >>> theta, phi = sp.symbols("theta phi")
-        >>> qsymb.Metric(sp.diag(1, sp.sin(theta) ** 2), [theta, phi]).scalar_curvature()
+        >>> Metric(sp.diag(1, sp.sin(theta) ** 2), [theta, phi]).scalar_curvature()
         2
         """
         return invariant_to_sympy(self._tensors.scalar_curvature)
@@ -179,8 +185,9 @@ class ClosedForms:
     def natural_gradient(self, objective: Any) -> sp.ImmutableMatrix:
         """Return the column +G⁻¹∇R for an objective R; the gradient flow is its negative.
 
+        >>> from qsymb import Metric
         >>> x = sp.Symbol("x")
-        >>> qsymb.Metric([[1 / x]], [x]).natural_gradient(x**2)
+        >>> Metric([[1 / x]], [x]).natural_gradient(x**2)
         Matrix([[2*x**2]])
         """
         scalar = to_scalar(self._objective(objective))
@@ -208,11 +215,14 @@ class ClosedForms:
         unless `where` bounds it. The check covers the values for which the curve is in the domain.
         A geodesic has constant speed, so the same track at another pace is refuted.
 
+        >>> from qsymb import Metric
         >>> x, t = sp.symbols("x t")
-        >>> ray = qsymb.Metric([[1 / x**2]], [x], x > 0)
+        >>> ray = Metric([[1 / x**2]], [x], x > 0)
         >>> ray.verify_geodesic([sp.exp(3 * t)], t).status, ray.verify_geodesic([1 + t], t).status
         ('proved', 'refuted')
         """
+        from qsymb.checking import parse, verify_solution
+
         (t,) = as_symbols([t], "t")
         constants = self._closed.free_symbols - set(self.coordinates)
         if t in constants:
@@ -225,7 +235,7 @@ class ClosedForms:
                 f"curve must have an entry for each of {self.coordinates}, but has {len(entries)}."
             )
         entries = [
-            as_expr(qsymb.parse(e, [t, *constants]) if isinstance(e, str) else e, "curve")
+            as_expr(parse(e, [t, *constants]) if isinstance(e, str) else e, "curve")
             for e in entries
         ]
         if any(s != t and s.name == t.name for entry in entries for s in entry.free_symbols):
@@ -239,7 +249,7 @@ class ClosedForms:
         if not _bounds(where, t):
             conditions.append({t: (0, 1)})
         functions = tuple(x.func(t) for x in self.functions)
-        return qsymb.verify_solution(
+        return verify_solution(
             self._geodesic_equations(functions, t),
             dict(zip(functions, entries, strict=True)),
             [condition for condition in conditions if condition is not None],
