@@ -13,17 +13,7 @@ from qsymb.checking.programs import Program
 from qsymb.checking.sampling import Sampler, rounded
 from qsymb.checking.testing import shown
 
-_UNITS = (
-    1,
-    sp.I,
-    sp.pi,
-    1 / sp.pi,
-    sp.log(2),
-    1 / sp.log(2),
-    sp.sqrt(2),
-    sp.sqrt(3),
-    sp.sqrt(sp.pi),
-)
+_UNITS = (1, sp.I, sp.pi, 1 / sp.pi, sp.log(2), 1 / sp.log(2), *map(sp.sqrt, (2, 3, sp.pi)))
 _UNIT_VALUES = Program(map(sp.S, _UNITS))
 
 

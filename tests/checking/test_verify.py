@@ -103,10 +103,30 @@ def test_false_claims_are_refuted_at_a_point_of_the_domain(left, right, where):
         (r"\frac{d}{dt} (f(t)^2) = f(t) f'(t)", None, "refuted"),
         (r"\zeta(2) = \frac{\pi^2}{6}", None, "undecided"),
         (r"g(x) := x^2, \quad g(a+1) - g(a) = 2a + 1", None, "proved"),
+        ("g(x) := a*x^2, g'(a) = 2*a^2", None, "proved"),
+        ("g(x) := a*x^2, g'(a) = 3*a^2", None, "refuted"),
+        (r"g(x) := \int_0^x t\, dt, \quad g(t) = \frac{t^2}{2}", None, "proved"),
+        (r"g(x) := \frac{d}{dx} x^3, \quad g(t) = 3 t^2", None, "proved"),
     ],
 )
 def test_status(claim, where, status):
     assert verify(claim, where=where).status == status
+
+
+@pytest.mark.parametrize(
+    "body",
+    [r"\int_0^1 x t\, dt", r"\sum_{t=1}^{3} t x", r"\frac{d}{dt} (x t)", r"\frac{d}{dx} (x t)"],
+)
+@pytest.mark.parametrize("call", ["g(t)", "g'(t)"])
+def test_a_definition_does_not_capture_its_argument(body, call):
+    with pytest.raises(qs.ParseError, match="the t inside the definition of g"):
+        verify(rf"g(x) := {body}, \quad {call} = 0")
+
+
+@pytest.mark.parametrize("claim", ["(a = 1 = 1) = 1", "(a > 0) = 1", "g(x) := x > 0, g(a) = a"])
+def test_a_relation_is_not_a_value(claim):
+    with pytest.raises(qs.ParseError, match="inequality"):
+        verify(claim)
 
 
 def test_a_counterexample_is_simple_and_carries_both_values():

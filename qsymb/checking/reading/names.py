@@ -1,6 +1,7 @@
 """Reading a name with its scripts, and the brackets after it: a product, or a function's value."""
 
 import re
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -225,8 +226,11 @@ class Names:
 
     def _call(self, name: str, arguments: list[Any], order: int, position: int) -> Any:
         if key(name) in self.definitions:
+            if not order or values.symbols_of(tuple(arguments)):
+                value = self._defined(key(name), arguments)
+                self._check_capture(key(name), arguments, value, position)
             if not order:
-                return self._defined(key(name), arguments)
+                return value
             return values.at_point(lambda x: self._defined(key(name), [x]), arguments, order)
         found = self.scope.find(name, position)
         if found is None and values.is_element(arguments[0]) and len(arguments) == 1:
@@ -251,6 +255,19 @@ class Names:
             raise values.InvalidInput(f"{name} was defined with {len(parameters)} arguments.")
         with self.scope.binding(dict(zip(parameters, arguments, strict=True))):
             return values.bounded(self.reader.row(body.children))
+
+    def _check_capture(self, name: str, arguments: list[Any], value: Any, position: int) -> None:
+        """Refuse f(t) if f integrates, sums or differentiates its argument over a t of its own."""
+        inner = {variable for binder in values.binders(value) for variable in binder.variables}
+        for symbol in sorted(inner & values.symbols_of(tuple(arguments)), key=str):
+            twin = sp.Dummy(symbol.name)
+            rename = methodcaller("xreplace", {symbol: twin})
+            apart = self._defined(name, [values.each(argument, rename) for argument in arguments])
+            for binder in values.binders(apart):
+                own = {symbol, twin} & {*binder.variables}
+                if own and {symbol, twin} <= own | sp.Tuple(*binder.args[:-1]).free_symbols:
+                    within = f"the {symbol} inside the definition of {name}"
+                    self.source.hesitate(position, within, f"another {symbol}", "Rename one.")
 
     def define(self, left: Any, body: Any) -> None:
         """Let later statements use `name := body` or `name(x, y) := body`."""

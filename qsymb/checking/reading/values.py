@@ -279,9 +279,12 @@ def at_point(function: Any, arguments: list[Any], order: Any) -> Any:
     if len(arguments) > 1:
         raise InvalidInput("A dot or a prime needs a function of one variable.")
     point = scalar(arguments[0])
-    variable = point if point.is_Symbol else sp.Dummy()
+    variable = sp.Dummy("u")
+    # With f(x) := a x, f'(a) is not the derivative of f(a) by a.
+    if point.is_Symbol and point not in scalar(function(variable)).free_symbols:
+        variable = point
     result = derivative(scalar(function(variable)), [(variable, sp.S(order))])
-    if point.is_Symbol or isinstance(function, sp.FunctionClass):
+    if variable is point or isinstance(function, sp.FunctionClass):
         return result.subs(variable, point)
     return sp.Subs(result, variable, point)
 
@@ -338,6 +341,15 @@ def symbols_of(value: Any) -> set[Any]:
     )
 
 
+def binders(value: Any) -> set[Any]:
+    """Return the integrals, sums, products and derivatives within a value."""
+    if is_element(value):
+        value = tuple(value.terms().values())
+    if isinstance(value, tuple):
+        return set().union(*map(binders, value))
+    return value.atoms(sp.Integral, sp.Sum, sp.Product, sp.Derivative)
+
+
 def bounded(value: Any) -> Any:
     """Refuse an expression that repeated definitions have made huge."""
     nodes = sum(1 for _ in islice(sp.preorder_traversal(value), MAX_NODES + 1))
@@ -349,8 +361,12 @@ def related(sides: list[Any], relations: list[str]) -> Any:
     """Return an equation, a chain of equations, or the conjunction of inequalities."""
     if not relations:
         return sides[0]
+    if any(isinstance(side, (Chain, sp.Rel, sp.And)) for side in sides):
+        raise InvalidInput("An equation or inequality cannot be one side of another.")
     if set(relations) <= {"=", ":=", "=="}:
         plain = len(sides) == 2 and (all(map(is_scalar, sides)) or all(map(is_matrix, sides)))
         return sp.Eq(*sides, evaluate=False) if plain else Chain(tuple(sides))
+    if ":=" in relations:
+        raise InvalidInput("A definition cannot hold an inequality.")
     steps = zip(sides, sides[1:], relations, strict=False)
     return sp.And(*[sp.Rel(scalar(a), scalar(b), "==" if r == "=" else r) for a, b, r in steps])

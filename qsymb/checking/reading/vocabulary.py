@@ -7,34 +7,9 @@ from typing import Any
 
 import sympy as sp
 
-_LOWER = [
-    "alpha",
-    "beta",
-    "gamma",
-    "delta",
-    "epsilon",
-    "zeta",
-    "eta",
-    "theta",
-    "iota",
-    "kappa",
-    "lambda",
-    "mu",
-    "nu",
-    "xi",
-    "omicron",
-    "pi",
-    "rho",
-    "varsigma",
-    "sigma",
-    "tau",
-    "upsilon",
-    "phi",
-    "chi",
-    "psi",
-    "omega",
-]
-LETTERS = {chr(ord("α") + k): name for k, name in enumerate(_LOWER)}
+_LOWER = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho
+    varsigma sigma tau upsilon phi chi psi omega"""
+LETTERS = {chr(ord("α") + k): name for k, name in enumerate(_LOWER.split())}
 LETTERS |= {c.upper(): name.title() for c, name in LETTERS.items() if name != "varsigma"}
 LETTERS |= {"ϕ": "phi", "ϵ": "epsilon", "ϑ": "vartheta", "ϱ": "varrho", "µ": "mu"}
 LETTERS |= {"ħ": "hbar", "ℏ": "hbar", "ℓ": "ell", "∞": "oo", "∆": "Delta"}
@@ -58,50 +33,10 @@ FUNCTIONS |= {
     for name in TRIGONOMETRIC
     for prefix in (("a", "arc", "ar", "arg") if name.endswith("h") else ("a", "arc"))
 }
-FUNCTIONS |= {
-    name: getattr(sp, name)
-    for name in [
-        "exp",
-        "log",
-        "sqrt",
-        "cbrt",
-        "Abs",
-        "sign",
-        "floor",
-        "ceiling",
-        "re",
-        "im",
-        "arg",
-        "conjugate",
-        "Max",
-        "Min",
-        "erf",
-        "erfc",
-        "erfi",
-        "atan2",
-        "polylog",
-        "factorial",
-        "factorial2",
-        "binomial",
-        "loggamma",
-        "digamma",
-        "polygamma",
-        "LambertW",
-        "Heaviside",
-        "Ei",
-        "Si",
-        "Ci",
-        "besselj",
-        "besseli",
-        "bessely",
-        "besselk",
-        "elliptic_k",
-        "elliptic_e",
-        "laguerre",
-        "hermite",
-        "legendre",
-    ]
-}
+_AS_IN_SYMPY = """exp log sqrt cbrt Abs sign floor ceiling re im arg conjugate Max Min erf erfc erfi
+    atan2 polylog factorial factorial2 binomial loggamma digamma polygamma LambertW Heaviside Ei Si
+    Ci besselj besseli bessely besselk elliptic_k elliptic_e laguerre hermite legendre"""
+FUNCTIONS |= {name: getattr(sp, name) for name in _AS_IN_SYMPY.split()}
 FUNCTIONS |= {
     "ln": sp.log, "abs": sp.Abs, "sgn": sp.sign, "ceil": sp.ceiling, "Re": sp.re, "Im": sp.im,
     "conj": sp.conjugate, "max": sp.Max, "min": sp.Min, "arctan2": sp.atan2, "binom": sp.binomial,
