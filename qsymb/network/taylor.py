@@ -31,8 +31,9 @@ _LINEAR = {
     "Squeeze", "StridedSlice", "Sub", "Sum", "Tile", "Transpose", "Unpack",
 }
 _BILINEAR = {"BatchMatMulV2", "Einsum", "MatMul", "Mul"}
-# Operations whose result does not change under a small step.
-_FLAT = {"Greater", "GreaterEqual", "Less", "LessEqual", "OnesLike", "Shape", "Size", "ZerosLike"}
+# Operations that read only a shape. Comparisons have no rule: a branch that guards the origin,
+# as in where(r > 0, sin(r)/r, 1), would hide the derivatives there.
+_FLAT = {"OnesLike", "Shape", "Size", "ZerosLike"}
 # Functions whose derivatives repeat, with the signs of one period.
 _PERIODIC = {
     "Exp": [(1, tf.exp)],
@@ -135,7 +136,7 @@ def _nonlinear(op: tf.Operation, inputs: list[Series], order: int) -> Series:
     raise InvalidInput(
         f"initial uses the TensorFlow operation {op.type}, which has no Taylor rule. Write χ with "
         "sums, products, powers, exp, log and trigonometric functions, outside any tf.function; "
-        "write |x|² as a sum of squares."
+        "write |x|² as a sum of squares, and do not branch on x."
     )
 
 

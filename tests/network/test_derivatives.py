@@ -117,6 +117,7 @@ def test_taylor_series_agree_with_sympy(formula):
         (lambda x: tf.exp(-(x**2)), "must map points"),
         (lambda x: tf.exp(-(tf.norm(x, axis=1) ** 2)), "sum of squares"),
         (lambda x: tf.exp(-tf.abs(x[:, 0])), "Abs"),
+        (lambda x: tf.where(x[:, 0] ** 2 > 0, single_photons(x), 1), "do not branch"),
         (lambda x: np.exp(-np.sum(x**2, axis=1)), "TensorFlow"),
     ],
 )
