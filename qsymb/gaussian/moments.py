@@ -25,9 +25,11 @@ NUMPY = SimpleNamespace(
 )
 
 
-def symplectic_form(modes: int) -> np.ndarray:
-    """Return the integer matrix ν = ⊕ [[0, 1], [−1, 0]]."""
-    return np.kron(np.eye(modes, dtype=int), [[0, 1], [-1, 0]])
+def symplectic_form(modes: int, transposed: tuple[int, ...] = ()) -> np.ndarray:
+    """Return the integer matrix ν = ⊕ [[0, 1], [−1, 0]], negated on the transposed modes."""
+    signs = np.eye(modes, dtype=int)
+    signs[list(transposed)] *= -1
+    return np.kron(signs, [[0, 1], [-1, 0]])
 
 
 def _sum_blocks(matrix: Any) -> Any:
@@ -69,9 +71,7 @@ def husimi(xp: Any, mean: Any, cov: Any, hbar: Any, x: Any) -> Any:
 
 def doubled_spectrum(xp: Any, cov: Any, transposed: tuple[int, ...] = ()) -> Any:
     """Return each symplectic eigenvalue twice, after transposing the given modes."""
-    form = symplectic_form(cov.shape[-1] // 2)
-    for mode in transposed:
-        form[2 * mode : 2 * mode + 2] *= -1
+    form = symplectic_form(cov.shape[-1] // 2, transposed)
     factor = xp.cholesky(cov)
     return xp.svdvals(xp.einsum("ji->ij", factor) @ xp.constant(form) @ factor)
 

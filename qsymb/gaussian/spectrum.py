@@ -64,9 +64,7 @@ def entropy(photons: np.ndarray) -> float:
 
 def exact_spectrum(moments: Moments, transposed: tuple[int, ...] = ()) -> list[scalars.Scalar]:
     """Return the symplectic eigenvalues in units of ħ/2, after transposing the given modes."""
-    form = symplectic_form(len(moments.mean) // 2).astype(object)
-    for mode in transposed:
-        form[2 * mode : 2 * mode + 2] *= -1
+    form = symplectic_form(len(moments.mean) // 2, transposed).astype(object)
     values: list[Any] = []
     for block in independent_blocks(moments.cov):
         index = np.ix_(block, block)
