@@ -123,7 +123,9 @@ def test_a_definition_does_not_capture_its_argument(body, call):
         verify(rf"g(x) := {body}, \quad {call} = 0")
 
 
-@pytest.mark.parametrize("claim", ["(a = 1 = 1) = 1", "(a > 0) = 1", "g(x) := x > 0, g(a) = a"])
+@pytest.mark.parametrize(
+    "claim", ["(a = 1 = 1) = 1", "(a > 0, 2) = (1, 2)", "g(x) := x > 0, g(a) = a"]
+)
 def test_a_relation_is_not_a_value(claim):
     with pytest.raises(qs.ParseError, match="inequality"):
         verify(claim)

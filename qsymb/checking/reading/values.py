@@ -357,11 +357,17 @@ def bounded(value: Any) -> Any:
     return value
 
 
+def _holds_relation(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_holds_relation, value))
+    return isinstance(value, (Chain, sp.Rel, sp.And))
+
+
 def related(sides: list[Any], relations: list[str]) -> Any:
     """Return an equation, a chain of equations, or the conjunction of inequalities."""
     if not relations:
         return sides[0]
-    if any(isinstance(side, (Chain, sp.Rel, sp.And)) for side in sides):
+    if any(map(_holds_relation, sides)):
         raise InvalidInput("An equation or inequality cannot be one side of another.")
     if set(relations) <= {"=", ":=", "=="}:
         plain = len(sides) == 2 and (all(map(is_scalar, sides)) or all(map(is_matrix, sides)))
