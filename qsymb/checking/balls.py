@@ -7,10 +7,8 @@ is True, False, or None where the balls cannot tell.
 
 import math
 import operator
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -23,7 +21,6 @@ from qsymb.scalars import AtanhTail, LogMean
 Point = dict[Any, Any]
 UNDEFINED = acb(arb.nan(), arb.nan())
 MAX_EXACT_BITS = 20_000
-_precision_lock = threading.RLock()
 
 
 class Unsupported(Exception):
@@ -48,13 +45,6 @@ class Provided(sp.Function):
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return Provided(self.args[0].diff(symbol), self.args[1])
-
-
-@contextmanager
-def precision(bits: int) -> Iterator[None]:
-    # FLINT has one precision for all threads.
-    with _precision_lock, flint.ctx.workprec(bits):
-        yield
 
 
 def is_defined(value: Any) -> bool:

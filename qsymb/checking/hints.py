@@ -12,6 +12,7 @@ from qsymb.checking.balls import Point
 from qsymb.checking.programs import Program
 from qsymb.checking.sampling import Sampler, rounded
 from qsymb.checking.testing import shown
+from qsymb.core import precision
 
 _UNITS = (1, sp.I, sp.pi, 1 / sp.pi, sp.log(2), 1 / sp.log(2), *map(sp.sqrt, (2, 3, sp.pi)))
 _UNIT_VALUES = Program(map(sp.S, _UNITS))
@@ -67,7 +68,7 @@ def slip(
     """Say how the first of each pair relates to the second; `shape` arranges them as a matrix."""
     try:
         program = Program([side for pair in pairs for side in pair], sampler.domain.clock)
-        with balls.precision(400):
+        with precision(400):
             rows = [
                 [acb(value) for value in program(point)] for point in [failing, *sampler.simple]
             ]

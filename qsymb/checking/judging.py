@@ -17,7 +17,7 @@ from qsymb.checking.reading.values import is_element, is_matrix, is_scalar
 from qsymb.checking.sampling import Sampler
 from qsymb.checking.testing import BITS, Comparison, Separation
 from qsymb.checking.verdict import Verdict
-from qsymb.core import InvalidInput, as_exact_matrix, as_expr
+from qsymb.core import InvalidInput, as_exact_matrix, as_expr, precision
 
 Entry = tuple[Any, sp.Expr, sp.Expr]
 
@@ -132,7 +132,7 @@ class Judge:
     def verdict(self, read_as: Any) -> Verdict:
         self.read_as = read_as
         try:
-            with balls.precision(BITS):
+            with precision(BITS):
                 return self._verdict()
         except OutOfTime:
             reason = "Time ran out; allow more with `seconds`."

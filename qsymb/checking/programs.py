@@ -18,8 +18,8 @@ from qsymb.checking.balls import (
     Point,
     Unsupported,
     is_real,
-    precision,
 )
+from qsymb.core import precision
 
 MAX_SUM_TERMS = 20_000
 QUADRATURE_BITS = 200

@@ -12,6 +12,7 @@ from flint import acb, fmpq
 
 from qsymb.checking import balls
 from qsymb.checking.programs import Program
+from qsymb.core import precision
 from qsymb.scalars import Scalar, common, to_scalar
 from qsymb.scalars.exponentials import Exponential, Logarithm
 from qsymb.scalars.field import Atom, Poly, coefficients_in
@@ -38,7 +39,7 @@ def real_roots(polynomial: flint.fmpq_poly) -> list[Interval]:
         if factor.degree() == 1:
             found.append((-factor[0] / factor[1],) * 2)
             continue
-        with balls.precision(200):
+        with precision(200):
             for root, _ in factor.complex_roots():
                 if root.imag.is_zero():
                     ends = (root.real.lower(), root.real.upper())
@@ -118,7 +119,7 @@ class Signs:
             return None
         expr = x.expr.xreplace({symbol: self.meanings[symbol][0] for symbol in x.free_symbols})
         try:
-            with balls.precision(200):
+            with precision(200):
                 value = acb(Program([expr])({})[0])
                 if not value.is_finite() or not 1e-300 < abs(value) < 1e300:
                     return None

@@ -13,6 +13,7 @@ from qsymb.checking import balls
 from qsymb.checking.balls import Point
 from qsymb.checking.programs import Program
 from qsymb.checking.sampling import Sampler, bends, rounded
+from qsymb.core import precision
 
 DIGITS = 50
 BITS = 400
@@ -36,7 +37,7 @@ class Separation:
 
     def values(self) -> tuple[sp.Expr, sp.Expr]:
         """Return both values, with enough digits to show that they differ."""
-        with balls.precision(self.bits):
+        with precision(self.bits):
             left, right = acb(self.left), acb(self.right)
             gap = (abs(left) + abs(right)) / abs(left - right)
             shared = float(gap.log().mid()) / math.log(10) if gap.is_finite() else 0
@@ -78,7 +79,7 @@ class Comparison:
         ladder = [bits] if bits else [self.bits, 4 * self.bits, 16 * self.bits]
         for bits in ladder[: 2 if self.program.has_integrals else 3]:
             self.program.estimates = bits > self.bits
-            with balls.precision(bits):
+            with precision(bits):
                 left, right, difference = self.program(point)
                 if not (balls.is_defined(left) and balls.is_defined(right)):
                     if self.program.has_integrals:

@@ -1,28 +1,18 @@
 """Evaluation in ball arithmetic: to any precision, and as a limit where the formula is 0/0."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-import flint
 from flint import arb
 
 from qsymb.codegen.functions import FUNCTIONS
 from qsymb.codegen.graph import Node
 from qsymb.codegen.printing import ATOM, PRODUCT, Printer, Text, define, indented
+from qsymb.core import precision
 
 # A ball around 0 that is this many bits below the wanted accuracy is 0: no double is so small.
 ZERO_BITS = 1080
-# FLINT has one precision for the whole process.
-_PRECISION_LOCK = threading.RLock()
-
-
-@contextmanager
-def precision(bits: int) -> Iterator[None]:
-    with _PRECISION_LOCK, flint.ctx.workprec(bits):
-        yield
 
 
 class BallPrinter(Printer):

@@ -1,5 +1,6 @@
 """Errors, size limits and conversion of user input."""
 
+from qsymb.core.arb_precision import precision
 from qsymb.core.blas import one_blas_thread
 from qsymb.core.convert import (
     as_array,
@@ -40,6 +41,7 @@ __all__ = [
     "has_floats",
     "is_exact",
     "one_blas_thread",
+    "precision",
     "progress",
     "run_tasks",
 ]
