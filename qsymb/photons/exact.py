@@ -1,5 +1,6 @@
 """Hafnians, torontonians and photon statistics of integers and symbols."""
 
+import math
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +22,10 @@ MAX_MODES = 10
 _SLOWDOWN = 30
 # Below this size, Python's integers finish sooner than a kernel loads.
 _KERNEL_SIZE = 24
+# Above this size, a trial in floats takes too long to end in a refusal.
+_TRIAL_SIZE = 44
+# Rounding errors are below 2⁻⁴¹ of the sum of the terms' magnitudes, and must stay below 2⁶³.
+_MAX_BITS = 103
 _PASSIVE = ("interfere", "beamsplit", "rotate")
 _REMEDY = "Give floats in place of exact numbers and symbols."
 
@@ -58,6 +63,16 @@ def hafnian(matrix: np.ndarray, loop: bool, repeats: np.ndarray) -> Any:
     return value if is_integer else arrays.to_sympy(value)
 
 
+def _ceiling(matrix: np.ndarray, loop: bool) -> float:
+    """Bound the hafnian of |matrix| by Alon and Friedland's count of perfect matchings."""
+    product = 1.0
+    for index, row in enumerate(abs(matrix).tolist()):
+        own = row.pop(index) * loop
+        degree = max(len(row) - row.count(0), 1)
+        product *= own + math.sqrt(max(row) * math.exp(math.lgamma(degree + 1) / degree))
+    return product
+
+
 def _wrapped_hafnian(matrix: np.ndarray, loop: bool, repeats: np.ndarray) -> int | None:
     """Join a float estimate to the exact residue modulo 2⁶⁴, if the estimate is surely close."""
     from qsymb.photons import tables
@@ -69,9 +84,11 @@ def _wrapped_hafnian(matrix: np.ndarray, loop: bool, repeats: np.ndarray) -> int
 
     if abs(matrix).max() >= 2**53:
         return None
-    # Rounding errors are below 2⁻⁴¹ of the sum of the terms' magnitudes.
+    chosen = matrix[np.ix_(repeats > 0, repeats > 0)]
+    if len(chosen) > _TRIAL_SIZE and _ceiling(chosen, loop) >= 2**_MAX_BITS:
+        return None
     bound = compute(abs(matrix), float)
-    if not bound < 2**103:
+    if not bound < 2**_MAX_BITS:
         return None
     estimate = int(compute(matrix, float) if matrix.min() < 0 else bound)
     if bound < 2**53:

@@ -189,3 +189,9 @@ def test_bad_input(matrix, options, message):
 def test_too_large(matrix):
     with pytest.raises(TooLarge, match="multiplications"):
         hafnian(matrix)
+
+
+def test_a_huge_integer_hafnian_is_refused_before_any_table_is_filled(monkeypatch):
+    monkeypatch.delattr(tables, "fill_table")
+    with pytest.raises(TooLarge, match="Give floats"):
+        hafnian(np.ones((54, 54), int))
