@@ -8,10 +8,10 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from qsymb.checking.context import Context, functions_in, mapped, symbols_in
+from qsymb.checking.context import Context, functions_in, mapped
 from qsymb.checking.judging import Step, with_functions
 from qsymb.checking.reading.scope import name_of
-from qsymb.checking.reading.values import Chain, is_scalar
+from qsymb.checking.reading.values import Chain, is_scalar, symbols_of
 from qsymb.checking.reading.vocabulary import key
 from qsymb.checking.verdict import Verdict
 from qsymb.core import InvalidInput
@@ -24,7 +24,7 @@ def _is_label(side: Any, others: list[Any], given: Any) -> bool:
     if isinstance(side, AppliedUndef):
         is_used = side.func in {call.func for call in functions_in(others)}
         return not is_used and not {side, side.func} & set(given)
-    return isinstance(side, sp.Symbol) and side not in symbols_in(others) and side not in given
+    return isinstance(side, sp.Symbol) and side not in symbols_of(others) and side not in given
 
 
 def _shown(statements: list[Any]) -> Any:
@@ -110,8 +110,8 @@ def verify(
     claim = context.single(claim, "claim")
     steps = _steps_against(claim, reference, given)
     verdict = context.judge(steps, _shown([claim]))
-    used = symbols_in([side for step in steps for side in (step.left, step.right)])
-    known = {context.twins.get(symbol, symbol) for symbol in symbols_in(reference)}
+    used = symbols_of([side for step in steps for side in (step.left, step.right)])
+    known = {context.twins.get(symbol, symbol) for symbol in symbols_of(reference)}
     if not verdict and (strangers := sorted(map(str, used - known))):
         note = f"The claim has {', '.join(strangers)}, which the reference lacks"
         note += f"; it has {', '.join(sorted(map(str, known)))}." if known else "."

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -15,44 +15,28 @@ from qsymb.checking.balls import Clock
 from qsymb.checking.judging import Judge, Step, exact
 from qsymb.checking.parsing import read
 from qsymb.checking.reading.scope import name_of
-from qsymb.checking.reading.values import Chain, each, is_element, is_matrix, is_scalar
+from qsymb.checking.reading.values import (
+    Chain,
+    each,
+    expressions,
+    is_element,
+    is_matrix,
+    is_scalar,
+    symbols_of,
+)
 from qsymb.checking.reading.vocabulary import key
 from qsymb.checking.verdict import Verdict
 from qsymb.core import InvalidInput, as_expr
 
 
-@runtime_checkable
-class MetricLike(Protocol):
-    matrix: Any
-    coordinates: Any
-    domain: Any
-
-
 def _is_metric(value: Any) -> bool:
-    # Not isinstance: on Python 3.11 that would compute each of these properties.
-    return (
-        all(name in dir(value) for name in MetricLike.__annotations__)
-        if not isinstance(value, (sp.Basic, str))
-        else False
-    )
-
-
-def _expressions(value: Any) -> list[Any]:
-    """Return the SymPy objects inside a value."""
-    if isinstance(value, (Chain, tuple, list)):
-        parts = value.sides if isinstance(value, Chain) else value
-        return [e for part in parts for e in _expressions(part)]
-    if is_element(value):
-        return [*value.terms().values()]
-    return [value] if isinstance(value, (sp.Basic, sp.MatrixBase, sp.NDimArray)) else []
-
-
-def symbols_in(value: Any) -> set[Any]:
-    return set().union(*(expr.free_symbols for expr in _expressions(value)))
+    # Not hasattr, which would compute each of these properties.
+    is_plain = isinstance(value, (sp.Basic, str))
+    return not is_plain and {"matrix", "coordinates", "domain"} <= {*dir(value)}
 
 
 def functions_in(value: Any) -> set[Any]:
-    return {call for expr in _expressions(value) for call in expr.atoms(AppliedUndef)}
+    return {call for expr in expressions(value) for call in expr.atoms(AppliedUndef)}
 
 
 def mapped(value: Any, function: Any) -> Any:
@@ -84,7 +68,7 @@ class Context:
     def learn(self, value: Any, is_text: bool = False) -> None:
         """Take over a value's names; a symbol that only shares a known one's name is that one."""
         known = {key(s.name): s for s in self.given if type(s) is sp.Symbol}
-        for symbol in sorted(symbols_in(value) - self.given.keys(), key=sp.default_sort_key):
+        for symbol in sorted(symbols_of(value) - self.given.keys(), key=sp.default_sort_key):
             twin = known.get(key(symbol.name)) if type(symbol) is sp.Symbol else None
             if twin is not None and twin.name == symbol.name:
                 self.twins[symbol] = twin
@@ -99,22 +83,18 @@ class Context:
                 ][:1]
             else:
                 self.given[symbol] = None
-        if any(expr.has(sp.gamma) for expr in _expressions(value)) and "gamma" not in {
+        if any(expr.has(sp.gamma) for expr in expressions(value)) and "gamma" not in {
             key(name_of(i)).lower() for i in self.given
         }:
             self.given[sp.gamma] = None
-        calls = functions_in(value)
+        calls = set() if is_text else functions_in(value)
         for call in sorted(calls, key=sp.default_sort_key):
             is_plain = (
                 all(a.is_Symbol for a in call.args)
                 and [c.func for c in calls].count(call.func) == 1
             )
-            if not is_text:
-                self.arbitrary.add(call.func)
-            if (
-                not any(call.func in (item, getattr(item, "func", None)) for item in self.given)
-                and not is_text
-            ):
+            self.arbitrary.add(call.func)
+            if not any(call.func in (item, getattr(item, "func", None)) for item in self.given):
                 self.given[call if is_plain else call.func] = None
         for part in value if isinstance(value, (tuple, list)) else [value]:
             if is_element(part) and self.algebra is None:
@@ -232,7 +212,7 @@ class Context:
             sides = [{call.func for call in functions_in(side)} for side in (step.left, step.right)]
             moving = {
                 c.func
-                for e in _expressions([step.left, step.right])
+                for e in expressions([step.left, step.right])
                 for d in e.atoms(sp.Derivative)
                 for c in d.atoms(AppliedUndef)
             }

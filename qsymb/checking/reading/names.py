@@ -226,7 +226,7 @@ class Names:
 
     def _call(self, name: str, arguments: list[Any], order: int, position: int) -> Any:
         if key(name) in self.definitions:
-            if not order or values.symbols_of(tuple(arguments)):
+            if not order or values.symbols_of(arguments):
                 value = self._defined(key(name), arguments)
                 self._check_capture(key(name), arguments, value, position)
             if not order:
@@ -259,7 +259,7 @@ class Names:
     def _check_capture(self, name: str, arguments: list[Any], value: Any, position: int) -> None:
         """Refuse f(t) if f integrates, sums or differentiates its argument over a t of its own."""
         inner = {variable for binder in values.binders(value) for variable in binder.variables}
-        for symbol in sorted(inner & values.symbols_of(tuple(arguments)), key=str):
+        for symbol in sorted(inner & values.symbols_of(arguments), key=str):
             twin = sp.Dummy(symbol.name)
             rename = methodcaller("xreplace", {symbol: twin})
             apart = self._defined(name, [values.each(argument, rename) for argument in arguments])

@@ -332,22 +332,24 @@ def diagonal(entries: list[Any]) -> sp.ImmutableMatrix:
     return sp.ImmutableMatrix(sp.diag(*map(scalar, entries)))
 
 
+def expressions(value: Any) -> list[Any]:
+    """Return the SymPy objects inside a value."""
+    if isinstance(value, (Chain, tuple, list)):
+        parts = value.sides if isinstance(value, Chain) else value
+        return [e for part in parts for e in expressions(part)]
+    if is_element(value):
+        return [*value.terms().values()]
+    return [value] if isinstance(value, (sp.Basic, sp.MatrixBase, sp.NDimArray)) else []
+
+
 def symbols_of(value: Any) -> set[Any]:
-    parts = value.sides if isinstance(value, Chain) else value
-    return (
-        set().union(*map(symbols_of, parts))
-        if isinstance(parts, tuple)
-        else set(value.free_symbols)
-    )
+    return set().union(*(expr.free_symbols for expr in expressions(value)))
 
 
 def binders(value: Any) -> set[Any]:
     """Return the integrals, sums, products and derivatives within a value."""
-    if is_element(value):
-        value = tuple(value.terms().values())
-    if isinstance(value, tuple):
-        return set().union(*map(binders, value))
-    return value.atoms(sp.Integral, sp.Sum, sp.Product, sp.Derivative)
+    kinds = sp.Integral, sp.Sum, sp.Product, sp.Derivative
+    return set().union(*(expr.atoms(*kinds) for expr in expressions(value)))
 
 
 def bounded(value: Any) -> Any:
