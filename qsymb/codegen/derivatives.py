@@ -1,10 +1,11 @@
-"""Forward differentiation of the graph."""
+"""Differentiation of the graph."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from qsymb.codegen.functions import FUNCTIONS
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
+from qsymb.codegen.schedule import Guard, guards_of, where
 from qsymb.core import InvalidInput
 
 
@@ -83,3 +84,32 @@ def jacobian(outputs: Sequence[Node], variables: Sequence[Node]) -> list[list[No
         return [tangent(node) for node in outputs]
 
     return [derivatives(variable) for variable in variables]
+
+
+def _share(node: Node, operand: Node, slope: Node) -> Node:
+    """Return `slope` times the derivative of a node in one operand."""
+    return _chain(node, lambda arg: slope if arg is operand else node.graph.zero)
+
+
+def influences(output: Node) -> dict[Node, tuple[Node, Guard]]:
+    """Return the derivative of an output in each node below it, and when that node is in use."""
+    graph, nodes = output.graph, ancestry([output])
+    guards = guards_of([output], nodes)
+    shares: dict[Node, list[Node]] = {output: [graph.one]}
+    found = {}
+    for node in reversed(nodes):
+        if node not in shares:
+            continue
+        slope = graph.sum(shares[node])
+        found[node] = slope, guards[node]
+        for position, arg in enumerate(node.args if node.varies else ()):
+            is_order = node.op in FUNCTIONS and (not arg.varies or partials(node)[position] is None)
+            if arg.op in BOOLEAN or is_order or arg in node.args[:position]:
+                continue
+            # A branch's own nodes are in use only where it is taken, so they need no second test.
+            if node.op == "select":
+                share, guard = slope, guards[node] | {(node.args[0], position == 1)}
+            else:
+                share, guard = _share(node, arg, slope), guards[node]
+            shares.setdefault(arg, []).append(where(guard - guards[arg], share))
+    return found

@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from qsymb.codegen.balls import Balls
 from qsymb.codegen.elementary import elementary
 from qsymb.codegen.functions import lacking
 from qsymb.codegen.graph import Node, ancestry
+from qsymb.codegen.guard import Guard
 from qsymb.codegen.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.printing import argument_names, define
 from qsymb.codegen.program import Program
@@ -54,9 +56,24 @@ class Evaluator:
     @cached_property
     def _nodes(self) -> list[Node]:
         """The outputs, and last the condition for doubting them."""
-        program = self.program
-        flag = doubt(program.checks) if program.checks else program.outputs[0].graph.false
-        return elementary([*program.outputs, flag])
+        outputs, checks = self.program.outputs, self.program.checks
+        flag = doubt(checks) if checks else outputs[0].graph.false
+        return elementary([*outputs, flag | self._guard.suspicion if self._guard else flag])
+
+    @cached_property
+    def _guard(self) -> Guard | None:
+        """The program's guard, if it has a suspicion that no check already covers."""
+        guard, outputs = self.program.guard, self.program.outputs
+        if guard is None or any(check.values is outputs for check in self.program.checks):
+            return None
+        return None if guard.suspicion.op == "false" else guard
+
+    @cached_property
+    def _careful(self) -> "Evaluator | None":
+        """The same with the guard's check, which is built only when some point is suspect."""
+        needed = self._guard.needed() if self._guard else None
+        checks = [*self.program.checks, *filter(None, [needed])]
+        return Evaluator(replace(self.program, checks=checks, guard=None)) if checks else None
 
     @cached_property
     def _length(self) -> int:
@@ -112,9 +129,14 @@ class Evaluator:
             self.redo(columns, out, flags)
 
     def redo(self, columns: Any, out: np.ndarray, flags: np.ndarray) -> None:
-        """Overwrite the flagged rows of `out` with values from ball arithmetic."""
+        """Overwrite the flagged rows of `out` with values that are checked, or from balls."""
+        if self._guard and not self._careful:
+            return
         rows = np.flatnonzero(flags[: len(out)])
         points = np.array([column[rows] for column in columns]).reshape(-1, len(rows)).T
+        if self._guard and self._careful:
+            out[rows] = self._careful.at_points(np.ascontiguousarray(points, float))
+            return
         is_finite = np.isfinite(points).all(axis=1)
         keys = [tuple(point) for point in points[is_finite].tolist()]
         distinct: Any = dict.fromkeys(keys)

@@ -96,8 +96,10 @@ Monomial = tuple[Fraction, dict[Node, int]]
 class Lowering:
     """Builds the node of each SymPy expression once. A complex value is a pair of nodes."""
 
-    def __init__(self, args: Sequence[sp.Symbol], parts: Sequence[Any] = ()) -> None:
-        self.graph = Graph()
+    def __init__(
+        self, args: Sequence[sp.Symbol], parts: Sequence[Any] = (), graph: Graph | None = None
+    ) -> None:
+        self.graph = graph or Graph()
         self.arguments = [self.graph.argument(position) for position in range(len(args))]
         self.values: dict[Any, Any] = dict(zip(args, self.arguments, strict=True))
         self.parts = dict(parts)

@@ -1,17 +1,43 @@
-"""A running bound on rounding errors, built as more nodes of the same graph."""
+"""A bound on rounding errors, built as more nodes of the same graph."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from math import ceil, hypot
 
-from qsymb.codegen.derivatives import partials
+from qsymb.codegen.derivatives import influences, partials
 from qsymb.codegen.functions import FUNCTIONS
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
 from qsymb.codegen.program import Check
+from qsymb.codegen.schedule import where
 
 UNIT = 2.0**-53
 SAFE_DECADES = 290
+
+
+def _roundings(node: Node) -> int:
+    """Return the relative error that a node adds to that of its operands, in UNITs."""
+    if node.op in ("arg", "inf", "nan", "neg", "select"):
+        return 0
+    if not node.varies:
+        top, bottom = node.detail.as_integer_ratio() if node.op == "number" else (1, 3)
+        return int(bottom.bit_count() > 1 or top.bit_length() > 53)
+    return FUNCTIONS[node.op].roundings if node.op in FUNCTIONS else 1
+
+
+def _sharp_error(values: Sequence[Node]) -> Node:
+    """Return, in UNITs, the sum of each rounding's effect on one mixture of the values.
+
+    A running bound lets an error that reaches a value along many paths add up on all of them. Here
+    it cancels between them as it does in fact.
+    """
+    graph = values[0].graph
+    mixture = graph.sum(value * (1 + n * 0.382 % 1) for n, value in enumerate(values))
+    effects = defaultdict(list)
+    for node, (slope, guard) in influences(mixture).items():
+        effects[guard].append(_roundings(node) * abs(slope * node))
+    return graph.sum(where(guard, graph.sum(terms)) for guard, terms in effects.items())
 
 
 class _Bounds:
@@ -36,8 +62,7 @@ class _Bounds:
         if node.op in BOOLEAN or node.op in ("arg", "inf", "nan"):
             return 0, graph.zero
         if not node.varies:
-            top, bottom = node.detail.as_integer_ratio() if node.op == "number" else (1, 3)
-            return int(bottom.bit_count() > 1 or top.bit_length() > 53), graph.zero
+            return _roundings(node), graph.zero
         a, b = node.args[0], node.args[-1]
         ra, rb, ea, eb = self.relative[a], self.relative[b], self.absolute[a], self.absolute[b]
         match node.op:
@@ -131,7 +156,8 @@ def doubt(checks: Sequence[Check]) -> Node:
         values = list(dict.fromkeys(check.values))
         if any(value.varies for value in values):
             size = graph.sum(map(abs, values))
-            error = graph.sum(bounds.absolute[value] for value in values)
+            running = (bounds.absolute[value] for value in values)
+            error = _sharp_error(values) if check.sharp else graph.sum(running)
             allowed = size if check.floor is None else size + check.floor
             accurate = (error * (UNIT / check.tolerance) <= allowed) & (size < graph.infinity)
             result |= (~accurate | untrusted(values) | underflows) & ~outside(values)

@@ -27,7 +27,7 @@ class Block:
     results: list[Node]
 
 
-def _guards(outputs: Sequence[Node], nodes: list[Node]) -> dict[Node, Guard]:
+def guards_of(outputs: Sequence[Node], nodes: list[Node]) -> dict[Node, Guard]:
     """Return for each node the conditions that hold whenever its value is used."""
     guards = dict.fromkeys(outputs, ALWAYS)
     for node in reversed(nodes):
@@ -40,6 +40,13 @@ def _guards(outputs: Sequence[Node], nodes: list[Node]) -> dict[Node, Guard]:
             if known is not needed and not known <= needed:
                 guards[arg] = known & needed
     return guards
+
+
+def where(guard: Guard, value: Node) -> Node:
+    """Return a value where a guard holds, and 0 elsewhere, even if it is NaN there."""
+    for test, wanted in sorted(guard, key=lambda pair: (pair[0].index, pair[1])):
+        value = test.select(value, 0) if wanted else test.select(0, value)
+    return value
 
 
 def _stages(nodes: list[Node], guards: dict[Node, Guard]) -> dict[Node, int]:
@@ -62,7 +69,7 @@ def _stages(nodes: list[Node], guards: dict[Node, Guard]) -> dict[Node, int]:
 def schedule(outputs: Sequence[Node]) -> tuple[list[Block], Counter[Node]]:
     """Return the blocks that compute the outputs, and how often each node is read."""
     nodes = [node for node in ancestry(outputs) if node.args]
-    guards = _guards(outputs, nodes)
+    guards = guards_of(outputs, nodes)
     stages = _stages(nodes, guards)
     ordered = {
         guard: tuple(sorted(guard, key=lambda pair: (pair[0].index, pair[1])))

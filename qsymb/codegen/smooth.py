@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import factorial, perm
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -129,9 +130,14 @@ def atanh_tail_partials(value: Node, u: Node) -> tuple[Node]:
     return (u.call("atanhtail", detail=(k, m + 1)),)
 
 
+def tail_coefficient(order: tuple[int, int], n: int) -> Fraction:
+    k, m = order
+    return Fraction(perm(n + m, m), 2 * (n + m + k) + 1)
+
+
 @lru_cache(maxsize=64)
 def _tail_series(k: int, m: int, radius: float) -> list[float]:
-    return economised(lambda n: Fraction(perm(n + m, m), 2 * (n + m + k) + 1), radius)
+    return economised(lambda n: tail_coefficient((k, m), n), radius)
 
 
 def atanh_tail(order: tuple[int, int], u: Node) -> Node:
@@ -163,9 +169,14 @@ def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
     if abs(u) < 0.125:
         return factorial(m) / (2 * half) * u.hypgeom_2f1(m + 1, half, half + 1)
     root = abs(u).sqrt()
-    value = (root.atan() if u < 0 else root.atanh()) / root
+    return tail_from_first(order, u, (root.atan() if u < 0 else root.atanh()) / root)
+
+
+def tail_from_first(order: tuple[int, int], u: Any, value: Any) -> Any:
+    """Return the m-th derivative of T_k from the `value` of T_0, for balls or nodes."""
+    k, m = order
     for n in range(k):
-        value = (value - 1 / arb(2 * n + 1)) / u
+        value = ((2 * n + 1) * value - 1) / u / (2 * n + 1)
     for n in range(m):
         value = (factorial(n) / (1 - u) ** (n + 1) - (2 * (k + n) + 1) * value) / (2 * u)
     return value

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
 from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any
 
@@ -9,7 +11,8 @@ import numpy as np
 import sympy as sp
 
 from qsymb.codegen.complexes import Complex
-from qsymb.codegen.graph import BOOLEAN, Node, ancestry
+from qsymb.codegen.graph import BOOLEAN, Graph, Node, ancestry
+from qsymb.codegen.guard import Guard
 from qsymb.codegen.lowering import Lowering
 from qsymb.codegen.program import Check, Program
 from qsymb.codegen.quantities import Geometry, derivatives, economical
@@ -26,6 +29,8 @@ QUANTITIES = {
     "acceleration": (1, "the geodesic acceleration, -Gamma[k, i, j] v[i] v[j]"),
     "curvature": (0, "the scalar curvature"),
 }
+# A quantity that may be 0 is measured against at least this much of its natural size.
+FLOOR = Fraction(1, 100)
 # The bound on a derivative's error is a long sum, and far above the error itself.
 SLOPE_TOLERANCE = 1e-11
 
@@ -68,14 +73,16 @@ class Expressions:
         array = np.array(_nested(value), dtype=object)
         return Expressions(tuple(map(_entry, array.flat)), parts, array.shape)
 
-    def lower(self, args: Sequence[sp.Symbol], cancel: bool = True) -> tuple[Lowering, list[Any]]:
+    def lower(
+        self, args: Sequence[sp.Symbol], cancel: bool = True, graph: Graph | None = None
+    ) -> tuple[Lowering, list[Any]]:
         """Return the entries' values, with the removable singularities taken out."""
-        lowering = Lowering(args, self.parts)
+        lowering = Lowering(args, self.parts, graph)
         # Lowering the input as it stands comes first, so that errors speak of what the user wrote.
         values = [lowering(entry) for entry in self.entries]
         better = regularised(self.entries, self.parts) if cancel else None
         if better is not None:
-            lowering = Lowering(args)
+            lowering = Lowering(args, graph=graph)
             values = [lowering(entry) for entry in better]
         if any(isinstance(value, Node) and value.op in BOOLEAN for value in values):
             raise InvalidInput("expr holds a condition. Wrap it in a Piecewise.")
@@ -135,6 +142,7 @@ class MetricTask:
     quantity: str
     # The curvature's own formula, which stays accurate where the coordinates degenerate.
     curvature: Expressions | None = None
+    domain: sp.Basic = sp.true
 
     @staticmethod
     def of(metric: Any, quantity: str, args: Any = None) -> "MetricTask":
@@ -145,36 +153,61 @@ class MetricTask:
             args = (*metric.coordinates, *velocities, *metric.constants)
         short = metric.curvature_formula if quantity == "curvature" else None
         curvature = Expressions.of(short) if short is not None and is_regular(short) else None
-        return MetricTask(as_symbols(args, "args"), Expressions.of(metric), quantity, curvature)
+        symbols = as_symbols(args, "args")
+        return MetricTask(symbols, Expressions.of(metric), quantity, curvature, metric.domain)
 
     def program(self, cancel: bool = True) -> Program:
+        rank, description = QUANTITIES[self.quantity]
         if self.curvature is not None:
             program = ArrayTask(self.args, self.curvature).program(cancel)
-            return replace(program, shape=(), description=QUANTITIES["curvature"][1])
-        lowering, entries = self.expressions.lower(self.args, cancel)
-        entries = economical([Complex.lift(entry).real for entry in entries])
-        size = self.expressions.shape[0]
-        geometry = Geometry(entries, lowering.arguments[:size])
-        velocities = lowering.arguments[size : 2 * size]
-        if self.quantity == "acceleration":
-            outputs = geometry.acceleration(velocities)
-        else:
-            outputs = getattr(geometry, self.quantity)()
-        is_stable = self.quantity != "curvature" and self.expressions.is_stable(entries)
-        checks = [] if is_stable else self._checks(geometry, outputs, velocities)
-        rank, description = QUANTITIES[self.quantity]
-        norms = [range(len(outputs))]
-        return Program(self.args, outputs, (size,) * rank, False, checks, norms, description)
+            return replace(program, shape=(), description=description)
+        geometry = self._geometry(cancel)
+        graph, check, guard = geometry.graph, self._quantity(geometry), None
+        if cancel and self.quantity != "metric":
+            uncut, domain = partial(self._uncut, graph), partial(self._domain, graph)
+            guard = Guard(check, geometry, len(self.args), rank == 0, uncut, domain)
+        shape, norms = (geometry.size,) * rank, [range(len(check.values))]
+        checks = self._checks(geometry, check, guard)
+        return Program(self.args, check.values, shape, False, checks, norms, description, guard)
 
-    def _checks(self, geometry: Geometry, outputs: list[Node], v: list[Node]) -> list[Check]:
-        total = geometry.graph.sum
+    def _geometry(self, cancel: bool, graph: Graph | None = None) -> Geometry:
+        lowering, entries = self.expressions.lower(self.args, cancel, graph)
+        entries = economical([Complex.lift(entry).real for entry in entries])
+        return Geometry(entries, lowering.arguments[: self.expressions.shape[0]])
+
+    def _quantity(self, geometry: Geometry) -> Check:
+        """Return the quantity's values, with the accuracy that every backend must give them."""
+        graph, size = geometry.graph, geometry.size
+        if self.quantity == "acceleration":
+            v = [graph.argument(size + n) for n in range(size)]
+            values = geometry.acceleration(v)
+            return Check(values, (geometry.rate() + FLOOR) * graph.sum(x * x for x in v), 1e-10)
+        values = getattr(geometry, self.quantity)()
+        if self.quantity == "christoffel":
+            return Check(values, geometry.rate() + FLOOR, 1e-10)
         if self.quantity == "curvature":
-            # A flat metric's curvature is all cancellation, so it is measured against 1/‖G‖.
-            return [Check(outputs, 1 / total(map(abs, geometry.flat)), 1e-11)]
-        if self.quantity != "acceleration":
-            return [Check(outputs)]
-        if any(suspects(geometry.flat)):
-            return [Check(outputs, geometry.rate() * total(x * x for x in v), SLOPE_TOLERANCE)]
+            # A flat metric's curvature is all cancellation, so it is measured against G.
+            floor = FLOOR / (1 + graph.sum(map(abs, geometry.flat)))
+            return Check(values, floor, 1e-10, sharp=True)
+        return Check(values, graph.zero)
+
+    def _uncut(self, graph: Graph) -> Check:
+        return self._quantity(self._geometry(False, graph))
+
+    def _domain(self, graph: Graph) -> Any:
+        try:
+            return Lowering(self.args, graph=graph)(self.domain)
+        except InvalidInput:
+            return graph.true
+
+    def _checks(self, geometry: Geometry, check: Check, guard: Guard | None) -> list[Check]:
+        """Return the checks that backends with ball arithmetic make at every point."""
+        if self.expressions.is_stable(geometry.flat):
+            return [check] if guard and guard.is_invariant and guard.needed() else []
+        if self.quantity in ("metric", "inverse", "christoffel"):
+            return [Check(check.values)]
+        if self.quantity == "curvature" or any(suspects(geometry.flat)):
+            return [replace(check, tolerance=SLOPE_TOLERANCE)]
         # With no small denominator, differentiating adds no cancellation to that in G itself.
         pivots = [Check([pivot], None, SLOPE_TOLERANCE) for pivot in geometry.pivots()[1:]]
         return [Check(geometry.flat), *pivots]

@@ -16,7 +16,9 @@ from qsymb.codegen.functions import require
 from qsymb.codegen.graph import BOOLEAN, Node
 from qsymb.codegen.printing import ATOM, Printer, Text, argument_names, define, indented
 from qsymb.codegen.quantities import derivatives
+from qsymb.codegen.tape import Tape
 from qsymb.codegen.tasks import ArrayTask, MetricTask
+from qsymb.codegen.wide_tensors import redone
 from qsymb.core import InvalidInput
 
 RESERVED = ("tf", "real", "zero", "never", "branch", "float")
@@ -79,8 +81,8 @@ class TensorflowFunction(Compiled):
 
     def __init__(self, task: ArrayTask | MetricTask) -> None:
         super().__init__(task)
-        self._kernels: dict[int, Any] = {}
-        self._source = self._printed(0)
+        self._source, tape = self._printed(0)
+        self._kernels = {0: (define(self._source, "kernel"), tape)}
         # AutoGraph has nothing to convert here, and would take long to find that out.
         self._tensors = tf.autograph.experimental.do_not_convert(self._on_tensors)
 
@@ -88,19 +90,24 @@ class TensorflowFunction(Compiled):
     def source(self) -> str:
         return self._source
 
-    def _printed(self, order: int) -> str:
-        outputs = self._program.outputs
+    def _printed(self, order: int) -> tuple[str, Tape | None]:
+        """Return the source for the derivatives of one order, and any tape that corrects them."""
+        outputs, guard = self._program.outputs, self._program.guard
         variables = [outputs[0].graph.argument(n) for n in range(len(self.args))]
         nodes = elementary(derivatives(outputs, variables, order)[order])
         require(nodes, "tensorflow", "The tensorflow backend")
-        return _TensorPrinter(nodes, argument_names(self.args, RESERVED)).source()
+        fallback = guard and guard.fallback("tensorflow", order)
+        nodes, tape = (fallback.columns, fallback.tape) if fallback else (nodes, None)
+        return _TensorPrinter(nodes, argument_names(self.args, RESERVED)).source(), tape
 
     def _derivatives(self, order: int, tensors: Sequence[Any]) -> Any:
         """Return all derivatives of one order along a last axis, from tensors of one shape."""
         if order not in self._kernels:
-            self._kernels[order] = define(self._printed(order) if order else self._source, "kernel")
+            source, tape = self._printed(order)
+            self._kernels[order] = define(source, "kernel"), tape
+        kernel, tape = self._kernels[order]
         if not tensors:
-            return self._kernels[order](tf.constant(0, tf.float64))
+            return kernel(tf.constant(0, tf.float64))
 
         @tf.autograph.experimental.do_not_convert
         def forward(*inputs: Any) -> tuple[Any, Any]:
@@ -108,7 +115,8 @@ class TensorflowFunction(Compiled):
                 slopes = tf.split(self._derivatives(order + 1, inputs), len(inputs), axis=-1)
                 return [tf.reduce_sum(tf.math.multiply_no_nan(s, upstream), -1) for s in slopes]
 
-            return self._kernels[order](*inputs, tf.zeros_like(inputs[0])), backward
+            columns = kernel(*inputs, tf.zeros_like(inputs[0]))
+            return redone(tape, inputs, columns) if tape else columns, backward
 
         return tf.custom_gradient(forward)(*tensors)
 

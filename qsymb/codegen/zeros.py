@@ -47,15 +47,23 @@ def suspects(outputs: Sequence[Node]) -> tuple[list[Node], list[Node]]:
     return _factors(divisors, positive), _factors(radicands, positive)
 
 
-def _evaluate(outputs: Sequence[Node], n_args: int) -> Callable[[np.ndarray], np.ndarray]:
+def evaluate(outputs: Sequence[Node], n_args: int) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from points (n, arguments) to the outputs in plain floats."""
     kernel = define(numpy_kernel(elementary(outputs), [f"x{n}" for n in range(n_args)]), "kernel")
 
+    @np.errstate(all="ignore")
     def run(points: np.ndarray) -> np.ndarray:
         out = np.empty((len(points), len(outputs)))
         kernel(*points.T, out)
         return out
 
     return run
+
+
+def scattered(random: np.random.Generator, n_args: int) -> np.ndarray:
+    points = random.uniform(-1, 1, (1200, n_args)) * np.repeat([0.1, 0.4, 1, 4], 300)[:, None]
+    points[::2] = np.abs(points[::2])
+    return points
 
 
 @np.errstate(all="ignore")
@@ -75,16 +83,15 @@ def can_vanish(outputs: Sequence[Node], arguments: Sequence[Node]) -> bool:
     margins = [margin for node in edges for margin in _margins(node)]
     count = len(arguments)
     random = np.random.default_rng(0)
-    points = random.uniform(-1, 1, (1200, count)) * np.repeat([0.1, 0.4, 1, 4], 300)[:, None]
-    points[::2] = np.abs(points[::2])
-    values = _evaluate([*radicands, *margins], count)(points)
+    points = scattered(random, count)
+    values = evaluate([*radicands, *margins], count)(points)
     if not (values[:, : len(radicands)] < 0).any(axis=0).all():
         return True
     inside = points[(values[:, len(radicands) :] > CLEARANCE).all(axis=1)]
     if not len(inside) or not divisors:
         return bool(divisors)
     slopes = [node for row in jacobian(divisors, arguments) for node in row]
-    run = _evaluate([*margins, *divisors, *slopes], count)
+    run = evaluate([*margins, *divisors, *slopes], count)
     points = np.tile(inside[random.integers(len(inside), size=STARTS)], (len(divisors), 1))
     rows, own = np.arange(len(points)), np.repeat(np.arange(len(divisors)), STARTS)
     for _ in range(STEPS):

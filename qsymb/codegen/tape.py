@@ -1,0 +1,180 @@
+"""A program as a table of three instructions, for generated code to run in many digits.
+
+A row (instruction, target, a, b, c) names registers. The first registers hold the arguments, any
+special calls' values, a run's `shift` and `slant`, and the constants.
+
+Each run moves the point by a tiny amount in a direction of its own, and has more digits than the
+last. When two in a row agree, the result depends on neither rounding nor direction, so it is the
+value, or the limit at a 0/0.
+"""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from qsymb.codegen.algebraic import algebraic, is_special
+from qsymb.codegen.graph import Node, ancestry, rewrite
+
+# a·b + c; b if a < 0, else c; and 1/√a, which is NaN unless a > 0.
+MULTIPLY_ADD, SELECT, INVERSE_ROOT = range(3)
+# A digit lies within half of this, so that a sum of products of digits is exact in a double.
+DIGIT_BITS = 23
+# The digits, shift and slant of each run.
+RUNS = (
+    (8, 2.0**-52, 1.03),
+    (12, 2.0**-60, 1.07),
+    (20, 2.0**-68, 0.95),
+    (40, 2.0**-80, 1.11),
+    (80, 2.0**-100, 0.91),
+    (104, 2.0**-108, 1.05),
+)
+AGREEMENT = 1e-12
+# A smaller argument moves as 0 does, since its powers could need more digits than there are.
+NEGLIGIBLE = Fraction(1, 2**133)
+_CHUNK = 2**52
+
+Value = tuple[str, float]
+
+
+@dataclass(frozen=True)
+class Tape:
+    """`specials` are the nodes whose values in floats follow the arguments in the registers."""
+
+    specials: list[Node]
+    constants: list[float]
+    rows: list[tuple[int, ...]]
+    results: list[int]
+    registers: int
+
+
+class _Recorder:
+    """Records each step once. A value is ("input", n), ("constant", x) or ("step", n)."""
+
+    def __init__(self) -> None:
+        self.steps: dict[tuple[int, Value, Value, Value], Value] = {}
+        self.zero, self.one, self.minus = (("constant", x) for x in (0.0, 1.0, -1.0))
+
+    def step(self, instruction: int, a: Value, b: Value, c: Value) -> Value:
+        return self.steps.setdefault((instruction, a, b, c), ("step", len(self.steps)))
+
+    def product(self, a: Value, b: Value, plus: Value | None = None) -> Value:
+        if plus is None and self.one in (a, b):
+            return b if a == self.one else a
+        return self.step(MULTIPLY_ADD, a, b, plus or self.zero)
+
+    def inverse_root(self, a: Value) -> Value:
+        return self.step(INVERSE_ROOT, a, a, a)
+
+    def reciprocal(self, a: Value) -> Value:
+        inverse_size = self.inverse_root(self.product(a, a))
+        return self.product(a, self.product(inverse_size, inverse_size))
+
+    def integer(self, n: int) -> Value:
+        value = ("constant", 0.0)
+        for shift in reversed(range(0, n.bit_length(), 52)):
+            digit = ("constant", float((abs(n) >> shift) % _CHUNK * (1 if n > 0 else -1)))
+            is_first = value == self.zero
+            value = digit if is_first else self.product(value, ("constant", float(_CHUNK)), digit)
+        return value
+
+    def number(self, x: Fraction) -> Value:
+        if x.numerator.bit_length() < 900 > x.denominator.bit_length() and float(x) == x:
+            return "constant", float(x)
+        root = self.inverse_root(self.integer(x.denominator))
+        return self.product(self.integer(x.numerator), self.product(root, root))
+
+    def operation(self, node: Node, *args: Value) -> Value:
+        """A condition is a number that is negative if it holds."""
+        yes, no = self.minus, self.one
+        a, b, c = (*args, no, no, no)[:3]
+        match node.op:
+            case "number":
+                return self.number(node.detail)
+            case "arg":
+                return "input", node.detail
+            case "true" | "false":
+                return yes if node.op == "true" else no
+            case "add":
+                return self.product(a, self.one, b)
+            case "sub" | "lt":
+                return self.product(b, self.minus, a)
+            case "mul":
+                return self.product(a, b)
+            case "div":
+                return self.product(a, self.reciprocal(b))
+            case "neg":
+                return self.product(a, self.minus)
+            case "abs":
+                return self.step(SELECT, a, self.product(a, self.minus), a)
+            case "sqrt":
+                return self.product(a, self.inverse_root(a))
+            case "le":
+                return self.step(SELECT, self.product(a, self.minus, b), no, yes)
+            case "eq":
+                above, below = self.product(b, self.minus, a), self.product(a, self.minus, b)
+                return self.step(SELECT, self.product(above, below), no, yes)
+            case "not":
+                return self.step(SELECT, a, no, yes)
+            case "and":
+                return self.step(SELECT, a, b, no)
+            case "or":
+                return self.step(SELECT, a, yes, b)
+            case "select":
+                return self.step(SELECT, a, b, c)
+        assert node.op in ("inf", "nan")
+        return self.inverse_root(self.zero)
+
+    def record(self, outputs: Sequence[Node]) -> list[Value]:
+        nodes = ancestry(outputs)
+        reads = Counter([*outputs, *(arg for node in nodes for arg in node.args)])
+        fused = {
+            node: term
+            for node in nodes
+            for term in node.args
+            if node.op == "add" and term.op == "mul" and reads[term] == 1
+        }
+        skipped, values = set(fused.values()), dict[Node, Value]()
+        for node in nodes:
+            if node in fused:
+                a, b = fused[node].args
+                other = node.args[node.args[0] is fused[node]]
+                values[node] = self.product(values[a], values[b], values[other])
+            elif node not in skipped:
+                values[node] = self.operation(node, *(values[arg] for arg in node.args))
+        return [values[node] for node in outputs]
+
+
+def _moved(
+    outputs: Sequence[Node], n_args: int, moving: Container[Node]
+) -> tuple[list[Node], list[Node]]:
+    """Return the outputs at the point of one run, and the special calls that became inputs."""
+    graph, nodes = outputs[0].graph, ancestry(outputs)
+    specials = [node for node in nodes if is_special(node)]
+    inputs = {node: graph.argument(n_args + n) for n, node in enumerate(specials)}
+    shift, slant = (graph.argument(n_args + len(specials) + n) for n in range(2))
+    moved, weight = {}, graph.one
+    for node in [*(node for node in nodes if node in moving), *specials]:
+        x, weight = inputs.get(node, node), weight * slant
+        # A special call is known to its last bit only, so no result may hang on that bit.
+        relative = weight / 2**52 if node in inputs else weight * shift
+        moved[node] = x + (abs(x) < NEGLIGIBLE).select(weight * shift, relative * x)
+    return rewrite(outputs, lambda node, *_: moved.get(node)), specials
+
+
+def record(outputs: Sequence[Node], n_args: int, moving: Container[Node]) -> Tape:
+    """Return the tape of some outputs, whose runs move the arguments in `moving`."""
+    outputs, specials = _moved(outputs, n_args, moving)
+    recorder = _Recorder()
+    results = recorder.record(algebraic(outputs))
+    last_read = {value: n for n, step in enumerate(recorder.steps) for value in step[1:]}
+    last_read |= dict.fromkeys(results, len(recorder.steps))
+    constants = [value for value in last_read if value[0] == "constant"]
+    inputs = [("input", n) for n in range(n_args + len(specials) + 2)]
+    places: dict[Value, int] = {value: n for n, value in enumerate([*inputs, *constants])}
+    rows, free, count = [], list[int](), len(places)
+    for n, ((instruction, *operands), value) in enumerate(recorder.steps.items()):
+        free += [places[x] for x in dict.fromkeys(operands) if last_read[x] == n]
+        places[value], count = (free.pop(), count) if free else (count, count + 1)
+        rows.append((instruction, places[value], *(places[x] for x in operands)))
+    return Tape(specials, [x for _, x in constants], rows, [places[x] for x in results], count)
