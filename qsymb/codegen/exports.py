@@ -74,7 +74,7 @@ def python_module(program: Program, name: str) -> str:
         shape=program.shape,
         kernel=numpy_kernel(nodes, names, "_kernel"),
         width=len(nodes),
-        redo=_PYTHON_REDO.format(names=", ".join(names), width=width, after=width + 1) * bool(tape),
+        redo=_PYTHON_REDO.format(width=width, after=width + 1) * bool(tape),
         fallback=python_fallback(tape) if tape else "",
         block=block_length(len(ancestry(nodes))),
         view=".view(np.complex128)" if program.is_complex else "",
@@ -101,10 +101,17 @@ def {name}({names}):
 {redo}    return out{view}.reshape(shape + {shape})[()]
 {fallback}'''
 _PYTHON_REDO = """\
-        # After the result come a flag for doubt in it, and any values that the table needs.
-        for start in np.flatnonzero(out[:, {width}]):
-            rows = [np.broadcast_to(array, shape).flat[start] for array in arrays]
-            _redo(np.append(rows, out[start, {after}:]), out[start, :{width}])
+        # After the result come a flag for suspect points, and any values that the tables need.
+        suspect = np.flatnonzero(out[:, {width}])
+        for start in range(0, len(suspect), 1024):
+            rows = suspect[start : start + 1024]
+            out[rows, :{width}] = _check(
+                np.column_stack(
+                    [np.broadcast_to(array, shape).flat[rows] for array in arrays]
+                    + [out[rows, {after}:]]
+                ),
+                out[rows, :{width}],
+            )
     out = out[:, :{width}].copy()
 """
 
@@ -169,7 +176,7 @@ def c_function(program: Program, name: str) -> str:
 
 
 _C_ENTRY = """static void {f}_floats(const double *x, double *out);
-static void {f}_redo(const double *inputs, double *out);
+static void {f}_check(const double *inputs, double *out);
 
 void {f}(const double *x, double *out)
 {{
@@ -178,10 +185,10 @@ void {f}(const double *x, double *out)
     for (int k = 0; k < {inputs}; k++)
         inputs[k] = k < {args} ? x[k] : found[{width} + 1 + k - {args}];
     if (found[{width}] != 0)
-        {f}_redo(inputs, found);
+        {f}_check(inputs, found);
     for (int k = 0; k < {width}; k++)
         out[k] = found[k];
 }}
 
-/* After the result come a flag for doubt in it, and any values that the table needs. */
+/* After the result come a flag for a suspect point, and any values that the tables need. */
 static void {f}_floats(const double *x, double *out)"""

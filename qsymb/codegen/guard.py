@@ -22,14 +22,13 @@ from qsymb.codegen.zeros import evaluate
 
 # Up to this condition number, solving with G keeps the accuracy of G and its derivatives.
 WELL_CONDITIONED = 300
+# The curvature keeps ten digits if their errors grow no more than this on the way to it.
+HARMLESS = 10_000
 
 
 @dataclass(frozen=True)
 class Fallback:
-    """`columns` are a program's outputs, 1 if they are in doubt, and the tape's special calls.
-
-    The tape gives the outputs, and then a size below which they need no relative accuracy.
-    """
+    """`columns` are a program's outputs, 1 if the point is suspect, and the tape's specials."""
 
     columns: list[Node]
     tape: Tape
@@ -40,8 +39,8 @@ class Guard:
     """The check on one quantity of a metric, which is left out unless some point needs it.
 
     `uncut()` is the same check on formulas in which no series was cut short, and `domain()` is the
-    metric's condition. An invariant such as the curvature is 0/0 where G is singular, and cancels
-    also where all of G vanishes, so it has no `suspicion` to go by.
+    metric's condition. An invariant such as the curvature is 0/0 where G is singular, so it needs
+    the check there even if nothing cancels.
     """
 
     check: Check
@@ -69,19 +68,20 @@ class Guard:
     @cached_property
     def suspicion(self) -> Node:
         """A cheap condition without which the check need not be made."""
-        graph = self.geometry.graph
+        geometry, graph = self.geometry, self.geometry.graph
         if not len(self._hard_points):
             return graph.false
-        if self.is_invariant:
-            return graph.true
-        least = graph.sum(map(abs, dict.fromkeys(self.geometry.flat))) / WELL_CONDITIONED
-        return reduce(operator.or_, (abs(pivot) <= least for pivot in self.geometry.pivots()))
+        inverse = graph.sum(abs(1 / pivot) for pivot in geometry.pivots())
+        condition = inverse * graph.sum(map(abs, dict.fromkeys(geometry.flat)))
+        if not self.is_invariant:
+            return ~(condition < WELL_CONDITIONED)
+        terms = inverse * (geometry.rate() ** 2 + geometry.rate(2))
+        return ~(condition * terms < HARMLESS * (abs(self.check.values[0]) + self.check.floor))
 
     def _of_order(self, check: Check, order: int) -> Check:
         *lower, values = derivatives(check.values, self._arguments, order)
         sizes = [abs(node) for level in lower for node in dict.fromkeys(level)]
-        assert check.floor is not None
-        return replace(check, values=values, floor=check.floor + self.geometry.graph.sum(sizes))
+        return replace(check, values=values, floor=self.geometry.graph.sum(sizes) + check.floor)
 
     def needed(self, order: int = 0) -> Check | None:
         """Return the check on the derivatives of one order, if it fails next to a singular G."""
@@ -98,9 +98,13 @@ class Guard:
         uncut = self._of_order(self.uncut(), order)
         # Velocities stay as they are: they cause no 0/0, and a resting point's result is exact.
         moving = {node for node in ancestry(self.geometry.flat) if node.op == "arg"}
-        assert uncut.floor is not None
-        tape = record([*uncut.values, uncut.floor], self.n_args, moving)
+        tape = record(
+            [*uncut.values, self.geometry.graph.node(uncut.floor)],
+            doubt([check]),
+            self.n_args,
+            moving,
+        )
         finite = (abs(x) < x.graph.infinity for x in self._arguments)
-        fails = reduce(operator.and_, finite, doubt([check])).select(1, 0)
-        columns = elementary([*check.values, self.suspicion.select(fails, 0), *tape.specials])
+        suspect = reduce(operator.and_, finite, self.suspicion).select(1, 0)
+        columns = elementary([*check.values, suspect, *tape.specials])
         return None if lacking(columns, target) else Fallback(columns, tape)

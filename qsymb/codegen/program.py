@@ -20,7 +20,7 @@ class Check:
     """
 
     values: Sequence[Node]
-    floor: Node | None = None
+    floor: Node | int = 0
     tolerance: float = 1e-12
     sharp: bool = False
 

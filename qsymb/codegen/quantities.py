@@ -71,9 +71,9 @@ class Geometry:
         pairs = product(self.axis, repeat=2)
         return {(i, j): [symbol(k, i, j) for k in self.axis] for i, j in pairs}
 
-    def rate(self) -> Node:
-        """Return ‖∂G‖/‖G‖, the size that Christoffel symbols have unless they cancel."""
-        slopes = dict.fromkeys(node for matrix in self._slopes for row in matrix for node in row)
+    def rate(self, order: int = 1) -> Node:
+        """Return ‖∂ⁿG‖/‖G‖; for n = 1, the size of Christoffel symbols unless they cancel."""
+        slopes = dict.fromkeys(derivatives(self.flat, self.coordinates, order)[order])
         return self.graph.sum(map(abs, slopes)) / self.graph.sum(map(abs, self.flat))
 
     def metric(self) -> list[Node]:

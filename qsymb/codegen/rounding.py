@@ -158,7 +158,7 @@ def doubt(checks: Sequence[Check]) -> Node:
             size = graph.sum(map(abs, values))
             running = (bounds.absolute[value] for value in values)
             error = _sharp_error(values) if check.sharp else graph.sum(running)
-            allowed = size if check.floor is None else size + check.floor
+            allowed = size + check.floor
             accurate = (error * (UNIT / check.tolerance) <= allowed) & (size < graph.infinity)
             result |= (~accurate | untrusted(values) | underflows) & ~outside(values)
     return result

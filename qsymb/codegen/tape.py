@@ -1,11 +1,12 @@
-"""A program as a table of three instructions, for generated code to run in many digits.
+"""A program as a table of three instructions, which costs a compiler next to nothing.
 
 A row (instruction, target, a, b, c) names registers. The first registers hold the arguments, any
 special calls' values, a run's `shift` and `slant`, and the constants.
 
-Each run moves the point by a tiny amount in a direction of its own, and has more digits than the
-last. When two in a row agree, the result depends on neither rounding nor direction, so it is the
-value, or the limit at a 0/0.
+One table runs in floats and says whether a point is in doubt. The other then runs in many digits.
+Each such run moves the point by a tiny amount in a direction of its own, and has more digits than
+the last. When two in a row agree, the result depends on neither rounding nor direction, so it is
+the value, or the limit at a 0/0.
 """
 
 from collections import Counter
@@ -14,9 +15,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from qsymb.codegen.algebraic import algebraic, is_special
+from qsymb.codegen.elementary import elementary
 from qsymb.codegen.graph import Node, ancestry, rewrite
 
-# a·b + c; b if a < 0, else c; and 1/√a, which is NaN unless a > 0.
+# a·b + c; b if a < 0, else c; and 1/√a.
 MULTIPLY_ADD, SELECT, INVERSE_ROOT = range(3)
 # A digit lies within half of this, so that a sum of products of digits is exact in a double.
 DIGIT_BITS = 23
@@ -38,14 +40,24 @@ Value = tuple[str, float]
 
 
 @dataclass(frozen=True)
-class Tape:
-    """`specials` are the nodes whose values in floats follow the arguments in the registers."""
-
-    specials: list[Node]
+class Table:
     constants: list[float]
     rows: list[tuple[int, ...]]
     results: list[int]
     registers: int
+
+
+@dataclass(frozen=True)
+class Tape:
+    """`doubt` gives a number that is negative where floats will not do.
+
+    `wide` gives the outputs, and then a size below which they need no relative accuracy. `specials`
+    are the calls, such as erf(x), whose values in floats both tables take after the arguments.
+    """
+
+    specials: list[Node]
+    doubt: Table
+    wide: Table
 
 
 class _Recorder:
@@ -108,12 +120,13 @@ class _Recorder:
             case "abs":
                 return self.step(SELECT, a, self.product(a, self.minus), a)
             case "sqrt":
-                return self.product(a, self.inverse_root(a))
-            case "le":
-                return self.step(SELECT, self.product(a, self.minus, b), no, yes)
-            case "eq":
-                above, below = self.product(b, self.minus, a), self.product(a, self.minus, b)
-                return self.step(SELECT, self.product(above, below), no, yes)
+                root, is_not_zero = self.inverse_root(a), self.product(a, self.product(a, yes))
+                return self.step(SELECT, is_not_zero, self.product(a, root), a)
+            case "le" | "eq":
+                gap = self.product(a, self.minus, b)
+                fails = gap if node.op == "le" else self.product(gap, self.product(gap, self.minus))
+                # The last operand is NaN if the gap is, and no condition that is NaN holds.
+                return self.step(SELECT, fails, no, self.product(gap, self.zero, yes))
             case "not":
                 return self.step(SELECT, a, no, yes)
             case "and":
@@ -123,7 +136,8 @@ class _Recorder:
             case "select":
                 return self.step(SELECT, a, b, c)
         assert node.op in ("inf", "nan")
-        return self.inverse_root(self.zero)
+        pole = self.inverse_root(self.zero)
+        return pole if node.op == "inf" else self.product(pole, self.zero)
 
     def record(self, outputs: Sequence[Node]) -> list[Value]:
         nodes = ancestry(outputs)
@@ -145,36 +159,35 @@ class _Recorder:
         return [values[node] for node in outputs]
 
 
-def _moved(
-    outputs: Sequence[Node], n_args: int, moving: Container[Node]
-) -> tuple[list[Node], list[Node]]:
-    """Return the outputs at the point of one run, and the special calls that became inputs."""
-    graph, nodes = outputs[0].graph, ancestry(outputs)
-    specials = [node for node in nodes if is_special(node)]
-    inputs = {node: graph.argument(n_args + n) for n, node in enumerate(specials)}
-    shift, slant = (graph.argument(n_args + len(specials) + n) for n in range(2))
-    moved, weight = {}, graph.one
-    for node in [*(node for node in nodes if node in moving), *specials]:
-        x, weight = inputs.get(node, node), weight * slant
-        # A special call is known to its last bit only, so no result may hang on that bit.
-        relative = weight / 2**52 if node in inputs else weight * shift
-        moved[node] = x + (abs(x) < NEGLIGIBLE).select(weight * shift, relative * x)
-    return rewrite(outputs, lambda node, *_: moved.get(node)), specials
-
-
-def record(outputs: Sequence[Node], n_args: int, moving: Container[Node]) -> Tape:
-    """Return the tape of some outputs, whose runs move the arguments in `moving`."""
-    outputs, specials = _moved(outputs, n_args, moving)
+def _table(outputs: Sequence[Node], n_inputs: int) -> Table:
     recorder = _Recorder()
     results = recorder.record(algebraic(outputs))
     last_read = {value: n for n, step in enumerate(recorder.steps) for value in step[1:]}
     last_read |= dict.fromkeys(results, len(recorder.steps))
     constants = [value for value in last_read if value[0] == "constant"]
-    inputs = [("input", n) for n in range(n_args + len(specials) + 2)]
+    inputs = [("input", n) for n in range(n_inputs)]
     places: dict[Value, int] = {value: n for n, value in enumerate([*inputs, *constants])}
     rows, free, count = [], list[int](), len(places)
     for n, ((instruction, *operands), value) in enumerate(recorder.steps.items()):
         free += [places[x] for x in dict.fromkeys(operands) if last_read[x] == n]
         places[value], count = (free.pop(), count) if free else (count, count + 1)
         rows.append((instruction, places[value], *(places[x] for x in operands)))
-    return Tape(specials, [x for _, x in constants], rows, [places[x] for x in results], count)
+    return Table([x for _, x in constants], rows, [places[x] for x in results], count)
+
+
+def record(outputs: Sequence[Node], doubt: Node, n_args: int, moving: Container[Node]) -> Tape:
+    """Return the tape of some outputs, whose wide runs move the arguments in `moving`."""
+    graph, (doubt,) = doubt.graph, elementary([doubt])
+    specials = [node for node in ancestry([*outputs, doubt]) if is_special(node)]
+    inputs = {node: graph.argument(n_args + n) for n, node in enumerate(specials)}
+    count = n_args + len(specials) + 2
+    shift, slant = graph.argument(count - 2), graph.argument(count - 1)
+    moved, weight = {}, graph.one
+    for node in [*(node for node in ancestry(outputs) if node in moving), *specials]:
+        x, weight = inputs.get(node, node), weight * slant
+        # A special call is known to its last bit only, so no result may hang on that bit.
+        relative = weight / 2**52 if node in inputs else weight * shift
+        moved[node] = x + (abs(x) < NEGLIGIBLE).select(weight * shift, relative * x)
+    test = rewrite([doubt], lambda node, *_: inputs.get(node))
+    wide = rewrite(outputs, lambda node, *_: moved.get(node))
+    return Tape(specials, _table(test, count), _table(wide, count))

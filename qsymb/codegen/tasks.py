@@ -167,7 +167,7 @@ class MetricTask:
             uncut, domain = partial(self._uncut, graph), partial(self._domain, graph)
             guard = Guard(check, geometry, len(self.args), rank == 0, uncut, domain)
         shape, norms = (geometry.size,) * rank, [range(len(check.values))]
-        checks = self._checks(geometry, check, guard)
+        checks = self._checks(geometry, check)
         return Program(self.args, check.values, shape, False, checks, norms, description, guard)
 
     def _geometry(self, cancel: bool, graph: Graph | None = None) -> Geometry:
@@ -189,7 +189,7 @@ class MetricTask:
             # A flat metric's curvature is all cancellation, so it is measured against G.
             floor = FLOOR / (1 + graph.sum(map(abs, geometry.flat)))
             return Check(values, floor, 1e-10, sharp=True)
-        return Check(values, graph.zero)
+        return Check(values)
 
     def _uncut(self, graph: Graph) -> Check:
         return self._quantity(self._geometry(False, graph))
@@ -200,16 +200,16 @@ class MetricTask:
         except InvalidInput:
             return graph.true
 
-    def _checks(self, geometry: Geometry, check: Check, guard: Guard | None) -> list[Check]:
+    def _checks(self, geometry: Geometry, check: Check) -> list[Check]:
         """Return the checks that backends with ball arithmetic make at every point."""
         if self.expressions.is_stable(geometry.flat):
-            return [check] if guard and guard.is_invariant and guard.needed() else []
+            return []
         if self.quantity in ("metric", "inverse", "christoffel"):
             return [Check(check.values)]
         if self.quantity == "curvature" or any(suspects(geometry.flat)):
             return [replace(check, tolerance=SLOPE_TOLERANCE)]
         # With no small denominator, differentiating adds no cancellation to that in G itself.
-        pivots = [Check([pivot], None, SLOPE_TOLERANCE) for pivot in geometry.pivots()[1:]]
+        pivots = [Check([pivot], 0, SLOPE_TOLERANCE) for pivot in geometry.pivots()[1:]]
         return [Check(geometry.flat), *pivots]
 
 

@@ -1,52 +1,85 @@
 """The part of an export that runs a tape: in Python on `decimal`, and in C on digits of its own."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from string import Template
-from textwrap import fill
+from typing import Any
+
+import numpy as np
 
 from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, Tape
 
 _PURPOSE = """Next to a singular metric, as at the origin of polar coordinates, floats cancel.
-There the same program runs from a table, in ever more digits and ever closer to the point,
-until two runs agree. A row is (instruction, target, a, b, c), over numbered registers.
+There one table bounds the rounding error. If that is too large, a second one runs the program
+in ever more digits and ever closer to the point, until two runs agree.
+A row is (instruction, target, a, b, c), over numbered registers.
 The instructions are 0: a*b + c, 1: b if a < 0 else c, and 2: 1/sqrt(a)."""
 
 
 def _listed(items: Iterable[object]) -> str:
-    text = ", ".join(str(item).replace(" ", "") for item in items)
-    return fill(text, 100, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+    texts = [str(item).replace(" ", "") + "," for item in items]
+    step = max(96 // (max(map(len, texts)) + 1), 1)
+    return "\n".join(f"    {' '.join(texts[n : n + step])}" for n in range(0, len(texts), step))
 
 
-def _tables(tape: Tape, runs: Iterable[object], brackets: str, comment: str) -> dict[str, object]:
-    table = str.maketrans("()", brackets)
+def _lists(tape: Tape, runs: Sequence[Any]) -> dict[str, Sequence[Any]]:
     return {
-        "purpose": f"\n{comment}".join(_PURPOSE.splitlines()),
-        "runs": _listed(runs).translate(table),
-        "constants": _listed(tape.constants),
-        "results": _listed(tape.results),
-        "rows": _listed(tape.rows).translate(table),
-        "registers": tape.registers,
-        "width": len(tape.results) - 1,
+        "runs": runs,
+        "doubt_constants": tape.doubt.constants,
+        "doubt_rows": tape.doubt.rows,
+        "constants": tape.wide.constants,
+        "results": tape.wide.results,
+        "rows": tape.wide.rows,
+    }
+
+
+def _numbers(tape: Tape) -> dict[str, object]:
+    return {
+        "doubt_registers": tape.doubt.registers,
+        "doubt_result": tape.doubt.results[0],
+        "registers": tape.wide.registers,
+        "width": len(tape.wide.results) - 1,
         "agreement": AGREEMENT,
     }
 
 
 def python_fallback(tape: Tape) -> str:
-    """Return the source of `_redo(inputs, out)`, which corrects the outputs of one point."""
+    """Return the source of `_check(inputs, out)`, which corrects the rows of `out` in doubt."""
     runs = [(int(digits * DIGIT_BITS * 0.3), *rest) for digits, *rest in RUNS]
-    return _PYTHON.substitute(_tables(tape, runs, "()", "# "))
+    lists = (
+        f"_{key.upper()} = [\n{_listed(items)}\n]" for key, items in _lists(tape, runs).items()
+    )
+    purpose = _PURPOSE.replace("\n", "\n# ")
+    return _PYTHON.substitute(_numbers(tape), purpose=purpose, lists="\n".join(lists))
 
 
 def c_fallback(tape: Tape, name: str, n_inputs: int) -> str:
-    """Return the source of `<name>_redo(inputs, out)`, which corrects the outputs of one point."""
-    sizes = {"n_runs": len(RUNS), "n_constants": len(tape.constants), "n_rows": len(tape.rows)}
-    tables = _tables(tape, RUNS, "{}", " * ")
-    return _C.substitute(tables | sizes, f=name, inputs=n_inputs, bits=DIGIT_BITS)
+    """Return the source of `<name>_check(inputs, out)`, which corrects `out` if it is in doubt."""
+    lists, sizes = [], {}
+    for key, items in _lists(tape, RUNS).items():
+        kind = "int" if key.endswith(("rows", "results")) else "double"
+        shape = "".join(f"[{n}]" for n in (len(items), *np.shape(items[:1])[1:]))
+        body = _listed(items).replace("(", "{").replace(")", "}")
+        lists.append(f"static const {kind} {name}_{key}{shape} = {{\n{body}\n}};")
+        sizes[f"n_{key}"] = len(items)
+    words = {"f": name, "purpose": _PURPOSE.replace("\n", "\n * "), "lists": "\n".join(lists)}
+    return _C.substitute(_numbers(tape) | sizes | words, inputs=n_inputs, bits=DIGIT_BITS)
 
 
 _PYTHON = Template("""
 
 # $purpose
+def _check(inputs, out):
+    r = [*inputs.T, 0, 0, *np.array(_DOUBT_CONSTANTS)] + [None] * $doubt_registers
+    for instruction, target, a, b, c in _DOUBT_ROWS:
+        if instruction == 0:
+            r[target] = r[a] * r[b] + r[c]
+        else:
+            r[target] = np.where(r[a] < 0, r[b], r[c]) if instruction == 1 else 1 / np.sqrt(r[a])
+    for row in np.flatnonzero(np.broadcast_to(r[$doubt_result] < 0, len(out))):
+        _redo(inputs[row], out[row])
+    return out
+
+
 def _redo(inputs, out):
     now = np.nan
     for digits, shift, slant in _RUNS:
@@ -67,24 +100,13 @@ def _run(digits, inputs):
         if instruction == 0:
             r[target] = wide.fma(r[a], r[b], r[c])
         elif instruction == 1:
-            r[target] = r[b] if r[a].is_signed() and r[a].is_normal(wide) else r[c]
+            r[target] = r[b] if r[a].is_signed() and not (r[a].is_zero() or r[a].is_nan()) else r[c]
         else:
             r[target] = wide.divide(wide.sqrt(r[a]), r[a])
     return np.array([float(r[n]) for n in _RESULTS])
 
 
-_RUNS = [
-$runs
-]
-_CONSTANTS = [
-$constants
-]
-_RESULTS = [
-$results
-]
-_ROWS = [
-$rows
-]
+$lists
 """)
 
 _C = Template("""
@@ -153,18 +175,7 @@ static void ${f}_inverse_root(int n, const double *a, double *w)
     }
 }
 
-static const double ${f}_runs[$n_runs][3] = {
-$runs
-};
-static const double ${f}_constants[$n_constants] = {
-$constants
-};
-static const int ${f}_results[$width + 1] = {
-$results
-};
-static const int ${f}_rows[$n_rows][5] = {
-$rows
-};
+$lists
 
 static void ${f}_run(const double *run, const double *inputs, double *out)
 {
@@ -208,5 +219,21 @@ static void ${f}_redo(const double *inputs, double *out)
     for (int k = 0; k < $width; k++)
         if (!isnan(now[k]))
             out[k] = agree ? now[k] : fabs(now[k]) > 2*fabs(before[k]) ? now[k]*INFINITY : NAN;
+}
+
+static void ${f}_check(const double *inputs, double *out)
+{
+    double r[$doubt_registers] = {0};
+    for (int k = 0; k < $inputs; k++)
+        r[k] = inputs[k];
+    for (int k = 0; k < $n_doubt_constants; k++)
+        r[$inputs + 2 + k] = ${f}_doubt_constants[k];
+    for (int k = 0; k < $n_doubt_rows; k++) {
+        const int *row = ${f}_doubt_rows[k];
+        const double a = r[row[2]], b = r[row[3]], c = r[row[4]];
+        r[row[1]] = row[0] == 0 ? a*b + c : row[0] == 1 ? (a < 0 ? b : c) : 1/sqrt(a);
+    }
+    if (r[$doubt_result] < 0)
+        ${f}_redo(inputs, out);
 }
 """)

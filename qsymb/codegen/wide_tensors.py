@@ -1,22 +1,25 @@
-"""A tape in TensorFlow operations, which XLA compiles to one loop.
+"""A tape in TensorFlow operations, which XLA compiles to a few loops, however long the program.
 
 A number w of n digits is the sum of w[1 + k]·B^(w[0] − k), as in the C of `wide_source`.
 Entries are gathered, not sliced: XLA compiles again for each new value that a slice's start has.
 """
 
 import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, Tape
+from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, Table, Tape
 
 BASE = 2.0**DIGIT_BITS
 # The powers of the base that are doubles go this far each way.
 REACH = 44
 POWERS = BASE ** np.arange(-REACH, REACH + 1)
+# Suspect points go in groups of one size, since XLA compiles again for each shape.
+GROUP = 32
 
 
 def _real(x: Any) -> Any:
@@ -90,22 +93,29 @@ def _inverse_root(a: Any, zero: Any, bias: Any) -> Any:
     return tf.while_loop(lambda _: True, step, [guess], maximum_iterations=steps)[0]
 
 
-def _run(n: int, inputs: Any, rows: Any, results: Any) -> Any:
-    zero, bias = _widen(n, _real(0)), _widen(n, _real(0.5))
+def _play(table: Sequence[Any], registers: Any, *instructions: Callable[..., Any]) -> Any:
+    _, rows, results = table
 
     def step(k: Any, registers: Any) -> tuple[Any, Any]:
         instruction, target, *places = tf.unstack(tf.gather(rows, k))
-        a, b, c = (tf.gather(registers, place) for place in places)
-        instructions = [
-            lambda: _multiply_add(a, b, c),
-            lambda: tf.where(a[1] < 0, b, c),
-            lambda: _inverse_root(a, zero, bias),
-        ]
-        value = tf.switch_case(instruction, instructions)
+        operands = [tf.gather(registers, place) for place in places]
+        value = tf.switch_case(instruction, [partial(f, *operands) for f in instructions])
         return k + 1, tf.tensor_scatter_nd_update(registers, [[target]], [value])
 
-    start = 0, tf.map_fn(lambda x: _widen(n, x), inputs)
-    found = tf.gather(tf.while_loop(lambda k, _: k < rows.shape[0], step, start)[1], results)
+    return tf.gather(
+        tf.while_loop(lambda k, _: k < rows.shape[0], step, (0, registers))[1], results
+    )
+
+
+def _run(n: int, inputs: Any, table: Sequence[Any]) -> Any:
+    zero, bias = _widen(n, _real(0)), _widen(n, _real(0.5))
+    found = _play(
+        table,
+        tf.map_fn(partial(_widen, n), tf.concat([inputs, table[0]], 0)),
+        _multiply_add,
+        lambda a, b, c: tf.where(a[1] < 0, b, c),
+        lambda a, *_: _inverse_root(a, zero, bias),
+    )
     return _narrow(found, found[:, 0])
 
 
@@ -113,15 +123,14 @@ def _agree(before: Any, now: Any) -> Any:
     return tf.reduce_sum(tf.abs(now - before)) <= AGREEMENT * tf.reduce_sum(tf.abs(now))
 
 
-@tf.function(jit_compile=True, autograph=False)
-def _redo(inputs: Any, out: Any, constants: Any, rows: Any, results: Any) -> Any:
+def _redo(inputs: Any, out: Any, table: Sequence[Any]) -> Any:
     digits, settings = [run[0] for run in RUNS], _real([run[1:] for run in RUNS])
-    half, unknown = len(RUNS) // 2, _real([np.nan] * results.shape[0])
+    half, unknown = len(RUNS) // 2, _real([np.nan] * table[2].shape[0])
 
     def run(k: Any, _: Any, now: Any) -> tuple[Any, ...]:
-        start = tf.concat([inputs, tf.gather(settings, k), constants], 0)
+        start = tf.concat([inputs, tf.gather(settings, k)], 0)
         # Each length is one more loop to compile, so the runs share two.
-        short, long = (partial(_run, n, start, rows, results) for n in digits[half - 1 :: half])
+        short, long = (partial(_run, n, start, table) for n in digits[half - 1 :: half])
         return k + 1, now, tf.cond(k < half, short, long)
 
     _, before, now = tf.while_loop(
@@ -131,25 +140,54 @@ def _redo(inputs: Any, out: Any, constants: Any, rows: Any, results: Any) -> Any
     return tf.where(tf.math.is_nan(now[:-1]), out, tf.where(_agree(before, now), now, pole)[:-1])
 
 
+@tf.function(jit_compile=True, autograph=False)
+def _check(inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequence[Any]) -> Any:
+    constants = tf.tile(tf.pad(doubt[0], [[2, 0]])[:, None], [1, GROUP])
+    verdicts = _play(
+        doubt,
+        tf.concat([tf.transpose(inputs), constants], 0),
+        lambda a, b, c: a * b + c,
+        lambda a, b, c: tf.where(a < 0, b, c),
+        lambda a, *_: tf.math.rsqrt(a),
+    )
+
+    def one(row: Sequence[Any]) -> Any:
+        return tf.cond(row[2], lambda: _redo(row[0], row[1], wide), lambda: row[1])
+
+    rows = inputs, out, (verdicts[0] < 0) & (suspect > 0)
+    return tf.map_fn(one, rows, fn_output_signature=tf.float64)
+
+
+def _tensors(table: Table, n_inputs: int) -> list[Any]:
+    """Return the constants, with a 0 for each register after them, the rows and the results."""
+    constants = np.zeros(table.registers - n_inputs - 2)
+    constants[: len(table.constants)] = table.constants
+    return [
+        _real(constants),
+        *(tf.constant(np.array(a, np.int32)) for a in (table.rows, table.results)),
+    ]
+
+
 def redone(tape: Tape, arguments: Any, columns: Any) -> Any:
     """Return the outputs among a `Fallback`'s columns, with the doubtful points redone."""
-    width = len(tape.results) - 1
-    flat = tf.stop_gradient(tf.reshape(columns, [-1, columns.shape[-1]]))
-    points = tf.stop_gradient(tf.reshape(tf.stack(arguments, -1), [-1, len(arguments)]))
-
-    def all_redone() -> Any:
-        spare = tape.registers - len(arguments) - len(tape.specials) - 2 - len(tape.constants)
-        tables = _real(tape.constants + [0] * spare), *map(tf.constant, (tape.rows, tape.results))
-        order = tf.argsort(flat[:, width], direction="DESCENDING")
-
-        def one(k: Any, out: Any) -> tuple[Any, Any]:
-            row = flat[order[k]]
-            inputs = tf.concat([points[order[k]], row[width + 1 :]], 0)
-            value = _redo(inputs, row[:width], *tables)
-            return k + 1, tf.tensor_scatter_nd_update(out, [[order[k]]], [value])
-
-        return tf.while_loop(lambda k, _: k < count, one, (0, flat[:, :width]))[1]
-
+    width, n_args = len(tape.wide.results) - 1, len(arguments)
+    joined = tf.stop_gradient(tf.concat([columns, tf.stack(arguments, -1)], -1))
+    flat = tf.reshape(joined, [-1, width + 1 + len(tape.specials) + n_args])
     count = tf.reduce_sum(tf.cast(flat[:, width], tf.int32))
-    out = tf.cond(count > 0, all_redone, lambda: flat[:, :width])
+
+    def all_checked() -> Any:
+        tables = [_tensors(t, n_args + len(tape.specials)) for t in (tape.doubt, tape.wide)]
+        padded = tf.pad(flat, [[0, GROUP], [0, 0]])
+        order = tf.argsort(padded[:, width], direction="DESCENDING")
+
+        def group(k: Any, out: Any) -> tuple[Any, Any]:
+            places = tf.gather(order, k + tf.range(GROUP))
+            rows = tf.gather(padded, places)
+            inputs = tf.concat([rows[:, -n_args:], rows[:, width + 1 : -n_args]], 1)
+            values = _check(inputs, rows[:, :width], rows[:, width], *tables)
+            return k + GROUP, tf.tensor_scatter_nd_update(out, places[:, None], values)
+
+        return tf.while_loop(lambda k, _: k < count, group, (0, padded[:, :width]))[1][:-GROUP]
+
+    out = tf.cond(count > 0, all_checked, lambda: flat[:, :width])
     return tf.reshape(out, tf.shape(columns[..., :width]))
