@@ -89,6 +89,8 @@ class Guard:
         if not len(points):
             return None
         check = self._of_order(self.check, order)
+        if not any(value.varies for value in check.values):
+            return None
         return check if self.is_invariant or self._holds(doubt([check]), points).any() else None
 
     def fallback(self, target: str, order: int = 0) -> Fallback | None:
@@ -105,6 +107,7 @@ class Guard:
             moving,
         )
         finite = (abs(x) < x.graph.infinity for x in self._arguments)
-        suspect = reduce(operator.and_, finite, self.suspicion).select(1, 0)
+        # Two selects need no negation, which TensorFlow would rewrite as if there were no NaN.
+        suspect = reduce(operator.and_, finite).select(self.suspicion.select(1, 0), 0)
         columns = elementary([*check.values, suspect, *tape.specials])
         return None if lacking(columns, target) else Fallback(columns, tape)

@@ -1,15 +1,14 @@
 """A program as a table of three instructions, which costs a compiler next to nothing.
 
 A row (instruction, target, a, b, c) names registers. The first registers hold the arguments, any
-special calls' values, a run's `shift` and `slant`, and the constants.
+special calls' values, a run's settings, and the constants.
 
 One table runs in floats and says whether a point is in doubt. The other then runs in many digits.
-Each such run moves the point by a tiny amount in a direction of its own, and has more digits than
-the last. When two in a row agree, the result depends on neither rounding nor direction, so it is
-the value, or the limit at a 0/0.
+Each such run has more digits than the last, and moves the point by a tiny `shift` in a direction
+that its `slant` sets. When two in a row agree, the result depends on neither rounding nor
+direction, so it is the value, or the limit at a 0/0.
 """
 
-from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -22,15 +21,15 @@ from qsymb.codegen.graph import Node, ancestry, rewrite
 MULTIPLY_ADD, SELECT, INVERSE_ROOT = range(3)
 # A digit lies within half of this, so that a sum of products of digits is exact in a double.
 DIGIT_BITS = 23
-# The digits, shift and slant of each run.
-RUNS = (
-    (8, 2.0**-52, 1.03),
-    (12, 2.0**-60, 1.07),
-    (20, 2.0**-68, 0.95),
-    (40, 2.0**-80, 1.11),
-    (80, 2.0**-100, 0.91),
-    (104, 2.0**-108, 1.05),
+# Each run has so many digits, and then the settings that a table takes: shift, slant and grain.
+RUNS = tuple(
+    (digits, 2.0**-shift, slant, 2.0 ** (2 - DIGIT_BITS * (digits - 1) // 4))
+    for digits, shift, slant in [
+        *((8, 52, 1.03), (12, 60, 1.07), (20, 68, 0.95)),
+        *((40, 80, 1.11), (80, 100, 0.91), (104, 108, 1.05)),
+    ]
 )
+SETTINGS = 3
 AGREEMENT = 1e-12
 # A smaller argument moves as 0 does, since its powers could need more digits than there are.
 NEGLIGIBLE = Fraction(1, 2**133)
@@ -63,9 +62,19 @@ class Tape:
 class _Recorder:
     """Records each step once. A value is ("input", n), ("constant", x) or ("step", n)."""
 
-    def __init__(self) -> None:
+    def __init__(self, grain: Value) -> None:
         self.steps: dict[tuple[int, Value, Value, Value], Value] = {}
         self.zero, self.one, self.minus = (("constant", x) for x in (0.0, 1.0, -1.0))
+        square = self.product(grain, grain)
+        self.noise = self.product(square, square)
+
+    def nearly(self, unit: Value) -> Value:
+        """Return ±1 with noise in its last digit.
+
+        Sums take their terms times this. Otherwise two runs could both round a small term away,
+        cancel what is left exactly, and agree.
+        """
+        return self.product(self.noise, ("constant", 1.0 + len(self.steps) % 7), unit)
 
     def step(self, instruction: int, a: Value, b: Value, c: Value) -> Value:
         return self.steps.setdefault((instruction, a, b, c), ("step", len(self.steps)))
@@ -108,8 +117,10 @@ class _Recorder:
             case "true" | "false":
                 return yes if node.op == "true" else no
             case "add":
-                return self.product(a, self.one, b)
-            case "sub" | "lt":
+                return self.product(a, self.nearly(self.one), b)
+            case "sub":
+                return self.product(b, self.nearly(self.minus), a)
+            case "lt":
                 return self.product(b, self.minus, a)
             case "mul":
                 return self.product(a, b)
@@ -140,27 +151,14 @@ class _Recorder:
         return pole if node.op == "inf" else self.product(pole, self.zero)
 
     def record(self, outputs: Sequence[Node]) -> list[Value]:
-        nodes = ancestry(outputs)
-        reads = Counter([*outputs, *(arg for node in nodes for arg in node.args)])
-        fused = {
-            node: term
-            for node in nodes
-            for term in node.args
-            if node.op == "add" and term.op == "mul" and reads[term] == 1
-        }
-        skipped, values = set(fused.values()), dict[Node, Value]()
-        for node in nodes:
-            if node in fused:
-                a, b = fused[node].args
-                other = node.args[node.args[0] is fused[node]]
-                values[node] = self.product(values[a], values[b], values[other])
-            elif node not in skipped:
-                values[node] = self.operation(node, *(values[arg] for arg in node.args))
+        values: dict[Node, Value] = {}
+        for node in ancestry(outputs):
+            values[node] = self.operation(node, *(values[arg] for arg in node.args))
         return [values[node] for node in outputs]
 
 
 def _table(outputs: Sequence[Node], n_inputs: int) -> Table:
-    recorder = _Recorder()
+    recorder = _Recorder(("input", n_inputs - 1))
     results = recorder.record(algebraic(outputs))
     last_read = {value: n for n, step in enumerate(recorder.steps) for value in step[1:]}
     last_read |= dict.fromkeys(results, len(recorder.steps))
@@ -180,8 +178,8 @@ def record(outputs: Sequence[Node], doubt: Node, n_args: int, moving: Container[
     graph, (doubt,) = doubt.graph, elementary([doubt])
     specials = [node for node in ancestry([*outputs, doubt]) if is_special(node)]
     inputs = {node: graph.argument(n_args + n) for n, node in enumerate(specials)}
-    count = n_args + len(specials) + 2
-    shift, slant = graph.argument(count - 2), graph.argument(count - 1)
+    count = n_args + len(specials) + SETTINGS
+    shift, slant = graph.argument(count - 3), graph.argument(count - 2)
     moved, weight = {}, graph.one
     for node in [*(node for node in ancestry(outputs) if node in moving), *specials]:
         x, weight = inputs.get(node, node), weight * slant

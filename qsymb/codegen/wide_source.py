@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, Tape
+from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, SETTINGS, Tape
 
 _PURPOSE = """Next to a singular metric, as at the origin of polar coordinates, floats cancel.
 There one table bounds the rounding error. If that is too large, a second one runs the program
@@ -38,6 +38,7 @@ def _numbers(tape: Tape) -> dict[str, object]:
         "doubt_result": tape.doubt.results[0],
         "registers": tape.wide.registers,
         "width": len(tape.wide.results) - 1,
+        "settings": SETTINGS,
         "agreement": AGREEMENT,
     }
 
@@ -69,7 +70,7 @@ _PYTHON = Template("""
 
 # $purpose
 def _check(inputs, out):
-    r = [*inputs.T, 0, 0, *np.array(_DOUBT_CONSTANTS)] + [None] * $doubt_registers
+    r = [*inputs.T, *np.zeros($settings), *np.array(_DOUBT_CONSTANTS)] + [None] * $doubt_registers
     for instruction, target, a, b, c in _DOUBT_ROWS:
         if instruction == 0:
             r[target] = r[a] * r[b] + r[c]
@@ -82,8 +83,8 @@ def _check(inputs, out):
 
 def _redo(inputs, out):
     now = np.nan
-    for digits, shift, slant in _RUNS:
-        before, now = now, _run(digits, [*inputs.tolist(), shift, slant, *_CONSTANTS])
+    for digits, *settings in _RUNS:
+        before, now = now, _run(digits, [*inputs.tolist(), *settings, *_CONSTANTS])
         if np.abs(now - before).sum() <= $agreement * np.abs(now).sum():
             out[:] = now[:-1]
             return
@@ -181,10 +182,10 @@ static void ${f}_run(const double *run, const double *inputs, double *out)
 {
     const int n = (int)run[0];
     double r[$registers][n + 1];
-    for (int k = 0; k < $inputs + 2; k++)
+    for (int k = 0; k < $inputs + $settings; k++)
         ${f}_widen(n, k < $inputs ? inputs[k] : run[1 + k - $inputs], 0, r[k]);
     for (int k = 0; k < $n_constants; k++)
-        ${f}_widen(n, ${f}_constants[k], 0, r[$inputs + 2 + k]);
+        ${f}_widen(n, ${f}_constants[k], 0, r[$inputs + $settings + k]);
     for (int k = 0; k < $n_rows; k++) {
         const int *row = ${f}_rows[k];
         const double *a = r[row[2]], *b = r[row[3]], *c = r[row[4]], *chosen = a[1] < 0 ? b : c;
@@ -227,7 +228,7 @@ static void ${f}_check(const double *inputs, double *out)
     for (int k = 0; k < $inputs; k++)
         r[k] = inputs[k];
     for (int k = 0; k < $n_doubt_constants; k++)
-        r[$inputs + 2 + k] = ${f}_doubt_constants[k];
+        r[$inputs + $settings + k] = ${f}_doubt_constants[k];
     for (int k = 0; k < $n_doubt_rows; k++) {
         const int *row = ${f}_doubt_rows[k];
         const double a = r[row[2]], b = r[row[3]], c = r[row[4]];

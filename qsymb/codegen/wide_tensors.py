@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, Table, Tape
+from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, SETTINGS, Table, Tape
 
 BASE = 2.0**DIGIT_BITS
 # The powers of the base that are doubles go this far each way.
@@ -142,7 +142,7 @@ def _redo(inputs: Any, out: Any, table: Sequence[Any]) -> Any:
 
 @tf.function(jit_compile=True, autograph=False)
 def _check(inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequence[Any]) -> Any:
-    constants = tf.tile(tf.pad(doubt[0], [[2, 0]])[:, None], [1, GROUP])
+    constants = tf.tile(tf.pad(doubt[0], [[SETTINGS, 0]])[:, None], [1, GROUP])
     verdicts = _play(
         doubt,
         tf.concat([tf.transpose(inputs), constants], 0),
@@ -160,7 +160,7 @@ def _check(inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequ
 
 def _tensors(table: Table, n_inputs: int) -> list[Any]:
     """Return the constants, with a 0 for each register after them, the rows and the results."""
-    constants = np.zeros(table.registers - n_inputs - 2)
+    constants = np.zeros(table.registers - n_inputs - SETTINGS)
     constants[: len(table.constants)] = table.constants
     return [
         _real(constants),

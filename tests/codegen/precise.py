@@ -12,9 +12,13 @@ import sympy as sp
 from flint import acb, acb_mat
 
 DIGITS = 120
-STEP = 2.0**-100
 # A shift far below rounding error, so that no formula for a state is met at its own 0/0.
 SHIFT = 2.0**-110
+
+
+def _step():
+    """Return the step of a finite difference, three of which in a row leave 30 digits or more."""
+    return 2.0 ** -(mp.mp.prec // 4)
 
 
 def log_mean(a, b):
@@ -59,10 +63,10 @@ def _in_eigenbasis(state, point):
     """Return ρ's eigenvalues, its eigenvectors, and the ∂_i ρ in their basis as columns."""
     rho = state(point)
     values, vectors = mp.eighe(rho)
-    u, tangents = _balls(vectors), []
+    u, tangents, step = _balls(vectors), [], _step()
     for i in range(len(point)):
-        ahead, behind = ([x + s * (i == j) for j, x in enumerate(point)] for s in (STEP, -STEP))
-        tangent = _balls((state(ahead) - state(behind)) / (2 * STEP))
+        ahead, behind = ([x + s * (i == j) for j, x in enumerate(point)] for s in (step, -step))
+        tangent = _balls((state(ahead) - state(behind)) / (2 * step))
         tangents.append((_adjoint(u) * tangent * u).entries())
     return list(values), u, acb_mat(tangents).transpose()
 
@@ -103,25 +107,25 @@ def wasserstein(state, dense, mean):
     return metric
 
 
-def quantities(metric, point, velocity):
-    """Return G, its "slopes" dG[k, i, j] and, unless G is singular, what follows from them."""
-    with mp.workdps(DIGITS), flint.ctx.workdps(DIGITS):
-        p = len(point)
+def quantities(metric, point, velocity, digits=DIGITS):
+    """Return G, its "slopes" dG[k, i, j] and what follows; a singular G takes more `digits`."""
+    with mp.workdps(digits), flint.ctx.workdps(digits):
+        p, step = len(point), _step()
         center = np.array([mp.mpf(x) + SHIFT * mp.sqrt(n + 2) for n, x in enumerate(point)])
-        steps = np.eye(p) * STEP
+        steps = np.eye(p) * step
         g = np.array(metric(center))
-        ahead, behind = (np.array([metric(center + s * step) for step in steps]) for s in (1, -1))
-        dg = (ahead - behind) / (2 * STEP)
+        ahead, behind = (np.array([metric(center + s * row) for row in steps]) for s in (1, -1))
+        dg = (ahead - behind) / (2 * step)
         found = {"metric": g, "slopes": dg}
-        if np.linalg.cond(g.astype(float)) < 1e14:
-            straight = (ahead + behind - 2 * g) / STEP**2
+        if digits > DIGITS or np.linalg.cond(g.astype(float)) < 1e14:
+            straight = (ahead + behind - 2 * g) / step**2
             ddg = np.empty((p,) * 4, object)
             for k, m in combinations_with_replacement(range(p), 2):
                 if k == m:
                     ddg[k, k] = straight[k]
                 else:
                     ends = (np.array(metric(center + s * (steps[k] + steps[m]))) for s in (1, -1))
-                    diagonal = (sum(ends) - 2 * g) / STEP**2
+                    diagonal = (sum(ends) - 2 * g) / step**2
                     ddg[k, m] = ddg[m, k] = (diagonal - straight[k] - straight[m]) / 2
             found |= _geometry(g, dg, ddg, np.array(velocity))
         return {name: np.array(value, float) for name, value in found.items()}

@@ -78,6 +78,7 @@ def test_every_backend_at_the_hard_points(name, quantity):
         ("qubit in a field", "christoffel", [0 * WAY, 1e-9 * WAY, 0.1 * WAY]),
         ("transverse Ising", "metric", [(0, 0), (1e-4, 2e-4), (0.1, 0)]),
         ("spherical", "curvature", [(1e-4, 1, 1), (0.5, 1e-4, 1)]),
+        ("XY in a field", "christoffel", [(0, 0)]),
         ("thermal qubit, geometric", "metric", [0 * WAY, 1e-9 * WAY]),
     ],
 )
