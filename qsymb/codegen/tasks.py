@@ -158,16 +158,22 @@ class MetricTask:
 
     def program(self, cancel: bool = True) -> Program:
         rank, description = QUANTITIES[self.quantity]
-        if self.curvature is not None:
-            program = ArrayTask(self.args, self.curvature).program(cancel)
-            return replace(program, shape=(), description=description)
         geometry = self._geometry(cancel)
-        graph, check, guard = geometry.graph, self._quantity(geometry), None
-        if cancel and self.quantity != "metric":
-            uncut, domain = partial(self._uncut, graph), partial(self._domain, graph)
-            guard = Guard(check, geometry, len(self.args), rank == 0, uncut, domain)
+        graph, is_own = geometry.graph, self.curvature is not None
+        if self.curvature is None:
+            check = self._quantity(geometry)
+            checks, is_stable = (
+                self._checks(geometry, check),
+                self.expressions.is_stable(geometry.flat),
+            )
+        else:
+            values = [Complex.lift(self.curvature.lower(self.args, cancel, graph)[1][0]).real]
+            check = Check(values, _least_curvature(geometry), 1e-10)
+            checks, is_stable = [Check(values)], False
+        uncut, domain = partial(self._uncut, graph), partial(self._domain, graph)
+        inverts = self.quantity != "metric" and not is_own
+        guard = Guard(check, geometry, len(self.args), uncut, domain, inverts, rank == 0, is_stable)
         shape, norms = (geometry.size,) * rank, [range(len(check.values))]
-        checks = self._checks(geometry, check)
         return Program(self.args, check.values, shape, False, checks, norms, description, guard)
 
     def _geometry(self, cancel: bool, graph: Graph | None = None) -> Geometry:
@@ -186,9 +192,7 @@ class MetricTask:
         if self.quantity == "christoffel":
             return Check(values, geometry.rate() + FLOOR, 1e-10)
         if self.quantity == "curvature":
-            # A flat metric's curvature is all cancellation, so it is measured against G.
-            floor = FLOOR / (1 + graph.sum(map(abs, geometry.flat)))
-            return Check(values, floor, 1e-10, sharp=True)
+            return Check(values, _least_curvature(geometry), 1e-10, sharp=True)
         return Check(values)
 
     def _uncut(self, graph: Graph) -> Check:
@@ -211,6 +215,11 @@ class MetricTask:
         # With no small denominator, differentiating adds no cancellation to that in G itself.
         pivots = [Check([pivot], 0, SLOPE_TOLERANCE) for pivot in geometry.pivots()[1:]]
         return [Check(geometry.flat), *pivots]
+
+
+def _least_curvature(geometry: Geometry) -> Node:
+    """A flat metric's curvature is all cancellation, so it is measured against G."""
+    return FLOOR / (1 + geometry.graph.sum(map(abs, geometry.flat)))
 
 
 def jet_program(

@@ -16,6 +16,8 @@ STARTS, STEPS = 6, 45
 # A zero this far from the edge of the domain is inside it.
 CLEARANCE = 1e-4
 
+Evaluation = Callable[[np.ndarray], np.ndarray]
+
 
 def _factors(nodes: Sequence[Node], definite: set[Node]) -> list[Node]:
     """Return the factors of some nodes that are not plainly clear of zero."""
@@ -47,7 +49,7 @@ def suspects(outputs: Sequence[Node]) -> tuple[list[Node], list[Node]]:
     return _factors(divisors, positive), _factors(radicands, positive)
 
 
-def evaluate(outputs: Sequence[Node], n_args: int) -> Callable[[np.ndarray], np.ndarray]:
+def evaluate(outputs: Sequence[Node], n_args: int) -> Evaluation:
     """Return a function from points (n, arguments) to the outputs in plain floats."""
     kernel = define(numpy_kernel(elementary(outputs), [f"x{n}" for n in range(n_args)]), "kernel")
 
@@ -80,7 +82,7 @@ def can_vanish(outputs: Sequence[Node], arguments: Sequence[Node]) -> bool:
         return False
     if any(node.op == "abs" for node in nodes) or lacking(elementary(outputs), "numpy"):
         return True
-    margins = [margin for node in edges for margin in _margins(node)]
+    margins = [margin for node in edges for margin in margins_of(node)]
     count = len(arguments)
     random = np.random.default_rng(0)
     points = scattered(random, count)
@@ -107,7 +109,7 @@ def can_vanish(outputs: Sequence[Node], arguments: Sequence[Node]) -> bool:
     return False
 
 
-def _margins(node: Node) -> list[Node]:
+def margins_of(node: Node) -> list[Node]:
     """Return quantities that are positive inside the domain of a function and 0 at its edge."""
     if node.op == "logmean":
         a, b = node.args
