@@ -69,11 +69,11 @@ class Evaluator:
         return None if guard.suspicion.op == "false" else guard
 
     @cached_property
-    def _careful(self) -> "Evaluator | None":
+    def _careful(self) -> "Evaluator":
         """The same with the guard's check, which is built only when some point is suspect."""
-        needed = self._guard.needed() if self._guard else None
-        checks = [*self.program.checks, *filter(None, [needed])]
-        return Evaluator(replace(self.program, checks=checks, guard=None)) if checks else None
+        guard = self._guard
+        checks = [*self.program.checks, *([guard.check] if guard and not guard.is_idle else [])]
+        return Evaluator(replace(self.program, checks=checks, guard=None))
 
     @cached_property
     def _length(self) -> int:
@@ -130,11 +130,11 @@ class Evaluator:
 
     def redo(self, columns: Any, out: np.ndarray, flags: np.ndarray) -> None:
         """Overwrite the flagged rows of `out` with values that are checked, or from balls."""
-        if self._guard and not self._careful:
+        if self._guard and not self.program.checks and self._guard.is_idle:
             return
         rows = np.flatnonzero(flags[: len(out)])
         points = np.array([column[rows] for column in columns]).reshape(-1, len(rows)).T
-        if self._guard and self._careful:
+        if self._guard:
             out[rows] = self._careful.at_points(np.ascontiguousarray(points, float))
             return
         is_finite = np.isfinite(points).all(axis=1)

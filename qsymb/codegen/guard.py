@@ -1,7 +1,7 @@
 """Whether a metric's code needs more digits than floats have, and at which points.
 
-It can for two reasons. Where the coordinates degenerate G is singular, and all that follows from
-its inverse cancels. And a formula may have a 0/0 of its own that no series took out.
+It can for two reasons. Where G is nearly singular, all that follows from its inverse cancels. And
+a formula may have a 0/0 of its own that no series took out.
 """
 
 import operator
@@ -22,14 +22,14 @@ from qsymb.codegen.rounding import doubt
 from qsymb.codegen.tape import Tape, record
 from qsymb.codegen.zeros import evaluate
 
-# Up to this condition number, solving with G keeps the accuracy of G and its derivatives.
-WELL_CONDITIONED = 300
-# The curvature keeps ten digits if their errors grow no more than this on the way to it.
-HARMLESS = 10_000
+DERIVATIVE_TOLERANCE = 1e-10
+# Up to these condition numbers, G's inverse keeps twelve digits and a solve with G keeps ten.
+WELL_CONDITIONED = 8, 30
+# The curvature keeps ten digits if the errors in G's derivatives grow by no more than this.
+HARMLESS = 1000
 # A shorter program has its error bound as code. A longer one's would take too long to compile.
 SHORT = 600
 TRIALS = 60
-SLOPES = 1e-10
 
 
 @dataclass(frozen=True)
@@ -60,73 +60,51 @@ class Guard:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.geometry.pivots(), self.n_args)
+        return Search(self.geometry.pivots(), self.domain(), self.n_args)
 
     @cached_property
     def _arguments(self) -> list[Node]:
         return [self.geometry.graph.argument(n) for n in range(self.n_args)]
 
-    def _holds(self, condition: Node, points: np.ndarray) -> np.ndarray:
-        """Say where a condition may hold; a point that is NaN stands for any."""
+    def _where(self, condition: Node, points: np.ndarray) -> np.ndarray:
+        """Return the rows of points where a condition may hold. NaN stands for any point."""
         if not len(points) or lacking(elementary([condition]), "numpy"):
-            return np.ones(len(points), bool)
-        return (evaluate([condition], self.n_args)(points)[:, 0] != 0) | np.isnan(points[:, 0])
-
-    @cached_property
-    def _hard_points(self) -> np.ndarray:
-        points = self._search.degenerate() if self.inverts else np.empty((0, self.n_args))
-        return points[self._holds(self.domain(), points)] if len(points) else points
+            return np.arange(0)
+        holds = evaluate([condition], self.n_args)(points)[:, 0] != 0
+        return np.flatnonzero(holds | np.isnan(points[:, 0]))
 
     @cached_property
     def suspicion(self) -> Node:
-        """A cheap condition without which the check need not be made."""
+        """A cheap condition for G to be so near to singular that the check is worth making."""
         geometry, graph = self.geometry, self.geometry.graph
-        if not len(self._hard_points):
+        if not self.inverts or not (len(self._search.degenerate) or self._search.is_lopsided()):
             return graph.false
         inverse = graph.sum(abs(1 / pivot) for pivot in geometry.pivots())
-        condition = inverse * graph.sum(map(abs, dict.fromkeys(geometry.flat)))
+        condition = inverse * graph.sum(map(abs, geometry.flat)) / geometry.size**2
         if not self.is_invariant:
-            return ~(condition < WELL_CONDITIONED)
+            return ~(condition < WELL_CONDITIONED[self.check.tolerance >= DERIVATIVE_TOLERANCE])
         terms = inverse * (geometry.rate() ** 2 + geometry.rate(2))
         return ~(condition * terms < HARMLESS * (abs(self.check.values[0]) + self.check.floor))
 
     def _of_order(self, check: Check, order: int) -> Check:
         *lower, values = derivatives(check.values, self._arguments, order)
-        sizes = [abs(node) for level in lower for node in dict.fromkeys(level)]
-        floor = self.geometry.graph.sum(sizes) + check.floor
-        return Check(values, floor, SLOPES if order else check.tolerance, check.sharp)
+        sizes = self.geometry.graph.sum(abs(n) for level in lower for n in dict.fromkeys(level))
+        tolerance = DERIVATIVE_TOLERANCE if order else check.tolerance
+        return Check(values, sizes + check.floor, tolerance, check.sharp)
 
-    def needed(self, order: int = 0) -> Check | None:
-        """Return the check on the derivatives of one order, if it fails next to a singular G."""
-        points = self._hard_points[self._holds(self.suspicion, self._hard_points)]
-        if not len(points):
-            return None
-        check = self._of_order(self.check, order)
-        if not any(value.varies for value in check.values):
-            return None
+    def _fails_where_degenerate(self, check: Check) -> bool:
+        if not self.inverts:
+            return False
+        points = self._search.degenerate[self._where(self.suspicion, self._search.degenerate)]
         # An invariant is 0/0 where G is singular, so it needs the check even if nothing cancels.
-        return check if self.is_invariant or self._holds(doubt([check]), points).any() else None
+        return bool(len(points) and (self.is_invariant or len(self._where(doubt([check]), points))))
 
     def _errs(self, check: Check, covered: Node) -> bool:
-        """Say whether floats are too far from ball arithmetic next to a formula's singularities."""
-        found = None if self.is_stable else self._search.singular(check.values)
-        if found is None:
-            return False
-        near = (
-            (found.falls < 0.01)
-            & (found.distances > 1e-7)
-            & self._holds(self.domain(), found.points)
-        )
-        points, steps = found.points[near], found.steps[near]
-        # At a boundary or a pole, floats cannot help losing the digits of the distance to it.
-        beyond, before = (self._search.pivots_at(points + k * steps) for k in (-3, 100))
-        is_inner = self._holds(self.domain(), points - 3 * steps) & (beyond > 0).all(axis=1)
-        is_inner &= (beyond < 10 * before).all(axis=1)
-        allowances = np.where(is_inner, 1, np.maximum(1, 1e-3 / found.distances[near]))
-        # Rounding lands on the singularity itself, if that is at a round value.
-        points = np.vstack([points, np.unique(points[is_inner].round(2), axis=0)])
-        allowances = np.pad(allowances, (0, len(points) - len(allowances)), constant_values=1)
-        doubted = np.flatnonzero(self._holds(doubt([check]) & ~covered & self.domain(), points))
+        """Say whether floats differ too much from ball arithmetic at a hard point not `covered`."""
+        found = [self._search.boundary]
+        found += [] if self.is_stable else [self._search.singular(check.values)]
+        points, distances = map(np.concatenate, zip(*found, strict=True))
+        doubted = self._where(doubt([check]) & ~covered, points)
         tried = np.random.default_rng(0).permutation(doubted)[:TRIALS]
         if not len(tried):
             return False
@@ -134,19 +112,33 @@ class Guard:
         balls = Balls(nodes, self.n_args, [range(len(nodes))])
         for n, floats in zip(tried, evaluate(nodes, self.n_args)(points[tried]), strict=True):
             right = np.array([float(ball) for ball in balls(points[n].tolist(), 56)])
-            # Half the tolerance leaves room for the points that were not tried.
-            allowed = check.tolerance * allowances[n] * np.abs(right).sum() / 2
+            # Floats cannot help losing the digits of the distance to a boundary. What is allowed
+            # stays below the stated accuracy, to leave room for the points that were not tried.
+            allowed = check.tolerance * max(0.5, 5e-4 / distances[n]) * np.abs(right).sum()
             if np.isfinite(allowed) and not np.abs(floats - right)[:-1].sum() <= allowed:
                 return True
         return False
 
+    def _suspect(self, check: Check) -> Node:
+        """Return the cheapest condition that holds wherever floats are found to fail."""
+        graph = self.geometry.graph
+        choices = [graph.false] * (not self._fails_where_degenerate(check)) + [self.suspicion]
+        for choice in dict.fromkeys(choices):
+            if (self.is_stable and choice is self.suspicion) or not self._errs(check, choice):
+                return choice
+        return doubt([check]) if len(ancestry(check.values)) < SHORT else graph.true
+
+    @cached_property
+    def is_idle(self) -> bool:
+        """Whether a short program, such as a diagonal metric's, proves to need no check at all."""
+        is_short = len(ancestry(self.check.values)) < SHORT
+        return is_short and self._suspect(self.check) is self.geometry.graph.false
+
     def fallback(self, target: str, order: int = 0) -> Fallback | None:
         """Return what code with no ball arithmetic needs to redo the points that fail."""
         graph, check = self.geometry.graph, self._of_order(self.check, order)
-        suspicion = self.suspicion if self.needed(order) else graph.false
-        if self._errs(check, suspicion):
-            suspicion = doubt([check]) if len(ancestry(check.values)) < SHORT else graph.true
-        if suspicion is graph.false:
+        is_constant = not any(value.varies for value in check.values)
+        if is_constant or (suspicion := self._suspect(check)) is graph.false:
             return None
         uncut = self._of_order(self.uncut(), order)
         # Velocities stay as they are: they cause no 0/0, and a resting point's result is exact.

@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from qsymb.codegen.elementary import elementary
-from qsymb.codegen.functions import FUNCTIONS, lacking
-from qsymb.codegen.graph import Node, ancestry
-from qsymb.codegen.zeros import Evaluation, evaluate, margins_of, scattered, suspects
+from qsymb.codegen.functions import lacking
+from qsymb.codegen.graph import Node
+from qsymb.codegen.zeros import Evaluation, evaluate, scattered, suspects
 
 STEPS = 30
+RAYS, SECTIONS = 24, 64
 
 
 @dataclass(frozen=True)
@@ -29,29 +30,38 @@ class Approach:
 
 
 class Search:
-    """Searches that start where a metric with these pivots is definite."""
+    """Searches in the domain of a metric with these pivots. Each returns points, one a row."""
 
-    def __init__(self, pivots: Sequence[Node], n_args: int) -> None:
+    def __init__(self, pivots: Sequence[Node], domain: Node, n_args: int) -> None:
         self._pivots, self._n_args = pivots, n_args
+        self._none = np.empty((0, n_args))
+        is_constant = not any(pivot.varies for pivot in pivots)
+        self._is_idle = is_constant or bool(lacking(elementary([*pivots, domain]), "numpy"))
+        self._run = None if self._is_idle else evaluate([*pivots, domain], n_args)
+
+    def _sizes(self, points: np.ndarray) -> np.ndarray:
+        """Return the pivots' sizes, which are NaN outside the domain."""
+        assert self._run is not None
+        values = self._run(points)
+        return np.where(values[:, -1:] != 0, np.abs(values[:, :-1]), np.nan)
+
+    def _are_inside(self, points: np.ndarray) -> np.ndarray:
+        return np.isfinite(self._sizes(points)).all(axis=1)
 
     @cached_property
-    def _inside(self) -> np.ndarray:
+    def _scattered(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some points in the domain, and some outside it."""
+        if self._is_idle:
+            return self._none, self._none
         points = scattered(np.random.default_rng(0), self._n_args)
-        values = self.pivots_at(points)
-        # A metric that is nowhere definite, such as Schwarzschild's, is searched all the same.
-        is_real = np.isfinite(values).all(axis=1)
-        is_definite = is_real & (values > 0).all(axis=1)
-        return points[is_definite if is_definite.any() else is_real]
-
-    @cached_property
-    def pivots_at(self) -> Evaluation:
-        return evaluate(self._pivots, self._n_args)
+        are_inside = self._are_inside(points)
+        return points[are_inside], points[~are_inside]
 
     def _steps(
         self, run: Evaluation, own: np.ndarray, stride: float
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """Take Newton's steps, times `stride`, on each of the columns `own` while it falls."""
-        points = self._inside[np.random.default_rng(0).integers(len(self._inside), size=len(own))]
+        points = np.random.default_rng(0).choice(self._scattered[0], len(own))
         n_args, rows = self._n_args, np.arange(len(own))
         moves_constants = (rows % 3 == 0) & (n_args > len(self._pivots))
         moves = moves_constants[:, None] | (np.arange(n_args) < len(self._pivots))
@@ -61,7 +71,7 @@ class Search:
             spacing = 1e-4 * np.minimum(length, 1 + np.abs(points).max(axis=1))[:, None]
             values = run((points[:, None] + spacing[:, None] * stencil).reshape(-1, n_args))
             jet = values.reshape(len(rows), n_args + 1, -1)[np.arange(len(rows)), :, own[rows]]
-            slopes = (jet[:, 1:] / jet[:, :1] - 1) / spacing * moves[rows]
+            slopes = np.where(moves[rows], (jet[:, 1:] / jet[:, :1] - 1) / spacing, 0)
             step = stride * slopes / (slopes**2).sum(axis=1, keepdims=True)
             size, length = np.abs(jet[:, 0]), np.linalg.norm(step, axis=1)
             goes_on = (size < last / 2) & np.isfinite(length) & (length > 1e-9)
@@ -73,39 +83,76 @@ class Search:
 
     @np.errstate(all="ignore")
     def _approach(self, run: Evaluation, own: Sequence[int], stride: float) -> Approach:
+        if not len(own) or not len(self._scattered[0]):
+            return Approach(self._none, self._none, np.empty(0), np.empty(0, bool))
         columns = zip(*self._steps(run, np.array(own), stride), strict=True)
         return Approach(*map(np.concatenate, columns))
 
-    def _can_run(self, nodes: Sequence[Node]) -> bool:
-        is_constant = not any(node.varies for node in nodes)
-        return not is_constant and not lacking(elementary([*nodes, *self._pivots]), "numpy")
-
+    @cached_property
     def degenerate(self) -> np.ndarray:
-        """Return points at which the coordinates degenerate, if they do anywhere.
+        """Points at which the coordinates degenerate, if they do anywhere.
 
         Polar ones do at the origin, a temperature at infinity, and a time as the state comes to
         rest. For a regular G the search ends almost at once.
         """
-        if not self._can_run(self._pivots):
-            return np.empty((0, self._n_args))
-        if not len(self._inside):
+        if not self._is_idle and not len(self._scattered[0]):
             # The domain is out of reach, so nothing is ruled out. NaN stands for any point.
             return np.full((1, self._n_args), np.nan)
         # A definite matrix has no simple zero, so the steps are nearly doubled.
         own = [n for n, pivot in enumerate(self._pivots) if pivot.varies for _ in range(48)]
-        found = self._approach(self.pivots_at, own, 1.8)
+        found = self._approach(self._sizes, own, 1.8)
         # A constant that runs off to infinity only scales G.
-        return found.points[
-            (found.falls < 1e-6) & ((found.distances < 1e-3) | ~found.moves_constants)
-        ]
+        counts = (found.distances < 1e-3) | ~found.moves_constants
+        return found.points[(found.falls < 1e-6) & counts]
 
-    def singular(self, outputs: Sequence[Node]) -> Approach | None:
-        """Return points next to the zeros of denominators and the ends of functions' domains."""
-        edged = (
-            n for n in ancestry(outputs) if n.varies and getattr(FUNCTIONS.get(n.op), "margin", None)
-        )
-        nodes = [*suspects(outputs)[0], *(margin for node in edged for margin in margins_of(node))]
-        if not self._can_run(nodes) or not len(self._inside):
-            return None
-        own = [n for n in range(len(nodes)) for _ in range(12)]
-        return self._approach(evaluate(nodes, self._n_args), own, 0.9)
+    @cached_property
+    def boundary(self) -> tuple[np.ndarray, np.ndarray]:
+        """Points next to the boundary, and their distances from it along a ray."""
+        inside, outside = self._scattered
+        if not len(inside) or not len(outside):
+            return self._none, np.empty(0)
+        random, sections = np.random.default_rng(0), np.arange(1, SECTIONS + 1)[:, None] / SECTIONS
+        start = random.choice(inside, RAYS)
+        ray = random.choice(outside, RAYS) - start
+        reached, span = np.zeros(RAYS), 1.0
+        for _ in range(4):
+            points = start + (reached + span * sections)[..., None] * ray
+            are_inside = self._are_inside(points.reshape(-1, self._n_args)).reshape(SECTIONS, RAYS)
+            reached, span = reached + span * are_inside.argmin(axis=0) / SECTIONS, span / SECTIONS
+        gaps = np.array([1e-2, 1e-3, 1e-4, 1e-6])[:, None] * reached
+        points = (start + (reached - gaps)[..., None] * ray).reshape(-1, self._n_args)
+        distances = (gaps * np.linalg.norm(ray, axis=1)).ravel()
+        return points[distances > 0], distances[distances > 0]
+
+    @np.errstate(all="ignore")
+    def is_lopsided(self) -> bool:
+        """Say whether G's condition number grows without bound, as a Fisher metric's does."""
+
+        def balance(points: np.ndarray) -> np.ndarray:
+            sizes = self._sizes(points)
+            return 1 / (sizes.sum(axis=1, keepdims=True) * (1 / sizes).sum(axis=1, keepdims=True))
+
+        found, edge = self._approach(balance, [0] * 24, 0.9), self.boundary[0]
+        falls = ((found.falls < 1e-4) & ~found.moves_constants).any()
+        return bool(falls or (len(edge) and (balance(edge) < 1e-4).mean() > 0.1))
+
+    @np.errstate(all="ignore")
+    def singular(self, outputs: Sequence[Node]) -> tuple[np.ndarray, np.ndarray]:
+        """Return points next to the zeros of denominators, with distances as in `boundary`.
+
+        The distance is infinite unless the zero is a pole of G or on the boundary.
+        """
+        divisors = suspects(outputs)[0]
+        if self._is_idle or not divisors or lacking(elementary(divisors), "numpy"):
+            return self._none, np.empty(0)
+        own = [n for n in range(len(divisors)) for _ in range(12)]
+        found = self._approach(evaluate(divisors, self._n_args), own, 0.9)
+        near = (found.falls < 0.01) & (found.distances > 1e-7) & self._are_inside(found.points)
+        points, steps = found.points[near], found.steps[near]
+        beyond, before = (self._sizes(points + k * steps) for k in (-3, 100))
+        is_inner = (beyond < 10 * before).all(axis=1)
+        # Rounding lands on the zero itself, if that is at a round value and G has an inverse there.
+        rounded = np.unique(np.where(steps == 0, points, points.round(2))[is_inner], axis=0)
+        rounded = rounded[(self._sizes(rounded) != 0).all(axis=1)]
+        distances = np.where(is_inner, np.inf, found.distances[near])
+        return np.vstack([points, rounded]), np.append(distances, [np.inf] * len(rounded))

@@ -30,7 +30,6 @@ RUNS = tuple(
     ]
 )
 SETTINGS = 3
-AGREEMENT = 1e-12
 # A smaller argument moves as 0 does, since its powers could need more digits than there are.
 NEGLIGIBLE = Fraction(1, 2**133)
 _CHUNK = 2**52
@@ -57,6 +56,11 @@ class Tape:
     specials: list[Node]
     doubt: Table
     wide: Table
+
+    @property
+    def agreement(self) -> float:
+        """How close two runs must be. The specials' last bits count for more near a boundary."""
+        return 1e-9 if self.specials else 1e-12
 
 
 class _Recorder:

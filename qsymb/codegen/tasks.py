@@ -12,7 +12,7 @@ import sympy as sp
 
 from qsymb.codegen.complexes import Complex
 from qsymb.codegen.graph import BOOLEAN, Graph, Node, ancestry
-from qsymb.codegen.guard import Guard
+from qsymb.codegen.guard import DERIVATIVE_TOLERANCE, Guard
 from qsymb.codegen.lowering import Lowering
 from qsymb.codegen.program import Check, Program
 from qsymb.codegen.quantities import Geometry, derivatives, economical
@@ -168,7 +168,7 @@ class MetricTask:
             )
         else:
             values = [Complex.lift(self.curvature.lower(self.args, cancel, graph)[1][0]).real]
-            check = Check(values, _least_curvature(geometry), 1e-10)
+            check = Check(values, _least_curvature(geometry), DERIVATIVE_TOLERANCE)
             checks, is_stable = [Check(values)], False
         uncut, domain = partial(self._uncut, graph), partial(self._domain, graph)
         inverts = self.quantity != "metric" and not is_own
@@ -187,12 +187,16 @@ class MetricTask:
         if self.quantity == "acceleration":
             v = [graph.argument(size + n) for n in range(size)]
             values = geometry.acceleration(v)
-            return Check(values, (geometry.rate() + FLOOR) * graph.sum(x * x for x in v), 1e-10)
+            return Check(
+                values,
+                (geometry.rate() + FLOOR) * graph.sum(x * x for x in v),
+                DERIVATIVE_TOLERANCE,
+            )
         values = getattr(geometry, self.quantity)()
         if self.quantity == "christoffel":
-            return Check(values, geometry.rate() + FLOOR, 1e-10)
+            return Check(values, geometry.rate() + FLOOR, DERIVATIVE_TOLERANCE)
         if self.quantity == "curvature":
-            return Check(values, _least_curvature(geometry), 1e-10, sharp=True)
+            return Check(values, _least_curvature(geometry), DERIVATIVE_TOLERANCE, sharp=True)
         return Check(values)
 
     def _uncut(self, graph: Graph) -> Check:

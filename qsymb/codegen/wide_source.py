@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, SETTINGS, Tape
+from qsymb.codegen.tape import DIGIT_BITS, RUNS, SETTINGS, Tape
 
 _PURPOSE = """Next to a singular metric, as at the origin of polar coordinates, floats cancel.
 There one table bounds the rounding error. If that is too large, a second one runs the program
@@ -39,7 +39,7 @@ def _numbers(tape: Tape) -> dict[str, object]:
         "registers": tape.wide.registers,
         "width": len(tape.wide.results) - 1,
         "settings": SETTINGS,
-        "agreement": AGREEMENT,
+        "agreement": tape.agreement,
     }
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from qsymb.codegen.tape import AGREEMENT, DIGIT_BITS, RUNS, SETTINGS, Table, Tape
+from qsymb.codegen.tape import DIGIT_BITS, RUNS, SETTINGS, Table, Tape
 
 BASE = 2.0**DIGIT_BITS
 # The powers of the base that are doubles go this far each way.
@@ -119,13 +119,12 @@ def _run(n: int, inputs: Any, table: Sequence[Any]) -> Any:
     return _narrow(found, found[:, 0])
 
 
-def _agree(before: Any, now: Any) -> Any:
-    return tf.reduce_sum(tf.abs(now - before)) <= AGREEMENT * tf.reduce_sum(tf.abs(now))
-
-
-def _redo(inputs: Any, out: Any, table: Sequence[Any]) -> Any:
+def _redo(inputs: Any, out: Any, table: Sequence[Any], agreement: float) -> Any:
     digits, settings = [run[0] for run in RUNS], _real([run[1:] for run in RUNS])
     half, unknown = len(RUNS) // 2, _real([np.nan] * table[2].shape[0])
+
+    def agree(before: Any, now: Any) -> Any:
+        return tf.reduce_sum(tf.abs(now - before)) <= agreement * tf.reduce_sum(tf.abs(now))
 
     def run(k: Any, _: Any, now: Any) -> tuple[Any, ...]:
         start = tf.concat([inputs, tf.gather(settings, k)], 0)
@@ -134,14 +133,16 @@ def _redo(inputs: Any, out: Any, table: Sequence[Any]) -> Any:
         return k + 1, now, tf.cond(k < half, short, long)
 
     _, before, now = tf.while_loop(
-        lambda k, before, now: (k < len(RUNS)) & ~_agree(before, now), run, (0, unknown, unknown)
+        lambda k, before, now: (k < len(RUNS)) & ~agree(before, now), run, (0, unknown, unknown)
     )
     pole = tf.where(tf.abs(now) > 2 * tf.abs(before), now * np.inf, _real(np.nan))
-    return tf.where(tf.math.is_nan(now[:-1]), out, tf.where(_agree(before, now), now, pole)[:-1])
+    return tf.where(tf.math.is_nan(now[:-1]), out, tf.where(agree(before, now), now, pole)[:-1])
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _check(inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequence[Any]) -> Any:
+def _check(
+    inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequence[Any], agreement: float
+) -> Any:
     constants = tf.tile(tf.pad(doubt[0], [[SETTINGS, 0]])[:, None], [1, GROUP])
     verdicts = _play(
         doubt,
@@ -152,7 +153,7 @@ def _check(inputs: Any, out: Any, suspect: Any, doubt: Sequence[Any], wide: Sequ
     )
 
     def one(row: Sequence[Any]) -> Any:
-        return tf.cond(row[2], lambda: _redo(row[0], row[1], wide), lambda: row[1])
+        return tf.cond(row[2], lambda: _redo(row[0], row[1], wide, agreement), lambda: row[1])
 
     rows = inputs, out, (verdicts[0] < 0) & (suspect > 0)
     return tf.map_fn(one, rows, fn_output_signature=tf.float64)
@@ -184,7 +185,7 @@ def redone(tape: Tape, arguments: Any, columns: Any) -> Any:
             places = tf.gather(order, k + tf.range(GROUP))
             rows = tf.gather(padded, places)
             inputs = tf.concat([rows[:, -n_args:], rows[:, width + 1 : -n_args]], 1)
-            values = _check(inputs, rows[:, :width], rows[:, width], *tables)
+            values = _check(inputs, rows[:, :width], rows[:, width], *tables, tape.agreement)
             return k + GROUP, tf.tensor_scatter_nd_update(out, places[:, None], values)
 
         return tf.while_loop(lambda k, _: k < count, group, (0, padded[:, :width]))[1][:-GROUP]

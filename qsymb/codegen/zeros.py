@@ -82,7 +82,7 @@ def can_vanish(outputs: Sequence[Node], arguments: Sequence[Node]) -> bool:
         return False
     if any(node.op == "abs" for node in nodes) or lacking(elementary(outputs), "numpy"):
         return True
-    margins = [margin for node in edges for margin in margins_of(node)]
+    margins = [margin for node in edges for margin in _margins(node)]
     count = len(arguments)
     random = np.random.default_rng(0)
     points = scattered(random, count)
@@ -109,7 +109,7 @@ def can_vanish(outputs: Sequence[Node], arguments: Sequence[Node]) -> bool:
     return False
 
 
-def margins_of(node: Node) -> list[Node]:
+def _margins(node: Node) -> list[Node]:
     """Return quantities that are positive inside the domain of a function and 0 at its edge."""
     if node.op == "logmean":
         a, b = node.args
