@@ -21,9 +21,10 @@ from qsymb.core.errors import (
     TooLarge,
 )
 from qsymb.core.jobs import progress, run_tasks
-from qsymb.core.limits import check_memory, check_size
+from qsymb.core.limits import EPSILON, check_memory, check_size
 
 __all__ = [
+    "EPSILON",
     "InvalidInput",
     "NoClosedForm",
     "NotConverged",

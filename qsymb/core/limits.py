@@ -1,8 +1,11 @@
-"""The memory limit that all numeric jobs share, and the check behind every size limit."""
+"""The limits of memory and precision that numeric jobs share, and the check behind every size limit."""
+
+import sys
 
 from qsymb.core.errors import TooLarge
 
 MAX_BYTES = 8 * 2**30
+EPSILON = sys.float_info.epsilon
 
 
 def check_size(what: str, size: float, limit: float, unit: str, remedy: str) -> None:

@@ -10,12 +10,11 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from qsymb.core import InvalidInput, as_array, as_count, as_exact_matrix, as_expr, is_exact
+from qsymb.core import EPSILON, InvalidInput, as_array, as_count, as_exact_matrix, as_expr, is_exact
 from qsymb.gaussian.exact import to_arrays
 from qsymb.gaussian.moments import NUMPY, doubled_spectrum, symplectic_form
 from qsymb.scalars import to_scalar
 
-EPSILON = float(np.finfo(float).eps)
 TOLERANCE = 1e-10
 MAX_ROUNDING = 1e-3
 

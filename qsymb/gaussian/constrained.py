@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qsymb.core import NotConverged, check_size, one_blas_thread
+from qsymb.core import EPSILON, NotConverged, check_size, one_blas_thread
 from qsymb.gaussian.bures import Chain, information
-from qsymb.gaussian.checks import EPSILON
 from qsymb.gaussian.interior import Solution, minimize_action
 from qsymb.gaussian.moments import symplectic_form
 

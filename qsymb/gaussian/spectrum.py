@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from qsymb import scalars
-from qsymb.core import TooLarge
+from qsymb.core import EPSILON, TooLarge
 from qsymb.gaussian import checks
 from qsymb.gaussian.circuit import Moments
 from qsymb.gaussian.moments import symplectic_form
@@ -52,7 +52,7 @@ def normal_modes(cov: np.ndarray, excess: np.ndarray | None) -> tuple[np.ndarray
         creators = rows - rows @ form
         numbers = rows @ excess @ rows.T.conj() / 2 + creators @ creators.T.conj() / 4
         photons, mixing = np.linalg.eigh(numbers)
-        rows, noise = mixing.T.conj() @ rows, 8 * checks.EPSILON * (size + modes * checks.EPSILON)
+        rows, noise = mixing.T.conj() @ rows, 8 * EPSILON * (size + modes * EPSILON)
     return np.where(photons > noise, photons, 0.0), rows
 
 

@@ -6,8 +6,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from qsymb.core import EPSILON
 from qsymb.geometry.barrier import barrier
-from qsymb.geometry.chart import EPSILON, Chart, quadratic
+from qsymb.geometry.chart import Chart, quadratic
 from qsymb.geometry.legendre import Spline, basis, gauss, gauss_basis, piece_rows, read_only
 
 DEGREE = 24

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from qsymb.core import InvalidInput, as_array
+from qsymb.core import EPSILON, InvalidInput, as_array
 
-EPSILON = float(np.finfo(float).eps)
 TOLERANCE = 1e-10
 # Next to the boundary a float no longer resolves the distance to it, so less can be promised.
 BOUNDARY_TOLERANCE = 1e-6

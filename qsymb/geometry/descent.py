@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy
 
-from qsymb.core import InvalidInput, NotConverged, progress
+from qsymb.core import EPSILON, InvalidInput, NotConverged, progress
 from qsymb.geometry.barrier import barrier
-from qsymb.geometry.chart import BOUNDARY_TOLERANCE, EPSILON, Chart, show
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, show
 from qsymb.geometry.fit import Fit
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from functools import lru_cache
 import numpy as np
 import scipy
 
-from qsymb.core import InvalidInput, NotConverged
-from qsymb.geometry.chart import BOUNDARY_TOLERANCE, EPSILON, Chart, quadratic, show
+from qsymb.core import EPSILON, InvalidInput, NotConverged
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, quadratic, show
 from qsymb.geometry.legendre import Spline, gauss, gauss_basis, read_only
 from qsymb.geometry.path import Path
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qsymb.core import InvalidInput, NotConverged, check_memory
+from qsymb.core import EPSILON, InvalidInput, NotConverged, check_memory
 from qsymb.geometry.action import DEGREE, NODES, Action, Potential, Problem
-from qsymb.geometry.chart import BOUNDARY_TOLERANCE, EPSILON, Chart, quadratic, show
+from qsymb.geometry.chart import BOUNDARY_TOLERANCE, Chart, quadratic, show
 from qsymb.geometry.legendre import Spline, basis, piece_rows
 from qsymb.geometry.newton import Solution
 from qsymb.geometry.path import Path

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from qsymb.core import EPSILON
 from qsymb.geometry.action import Action
-from qsymb.geometry.chart import EPSILON
 from qsymb.geometry.legendre import Spline
 
 MAX_STEPS = 16

@@ -133,6 +133,11 @@ def _gaussian(exponent: Any, determinant: scalars.Scalar) -> scalars.Scalar:
     return scalars.exp(scalars.ZERO + exponent) / scalars.sqrt(determinant)
 
 
+def _husimi(excess: np.ndarray) -> np.ndarray:
+    """Return the covariance of the Husimi function, in units of the vacuum's."""
+    return excess / 2 + np.eye(len(excess), dtype=int)
+
+
 def _bargmann(state: GaussianState) -> tuple[Bargmann, scalars.Scalar]:
     """Return the form and Pr(0). The last passive gates act on the form, outside the inverse."""
     steps = state.steps
@@ -144,7 +149,7 @@ def _bargmann(state: GaussianState) -> tuple[Bargmann, scalars.Scalar]:
         u, own = action.matrix[::2, ::2] + action.matrix[1::2, ::2] * scalars.I, list(step.modes)
         b[own], c[own], loops[own] = u @ b[own], u @ c[own], u @ loops[own]
         b[:, own], c[:, own] = b[:, own] @ u.T, c[:, own] @ _conjugate(u.T)
-    determinant = arrays.determinant(excess / 2 + np.eye(len(mean), dtype=int))
+    determinant = arrays.determinant(_husimi(excess))
     return Bargmann(b, c, loops, log_vacuum), _gaussian(log_vacuum, determinant)
 
 
@@ -162,7 +167,7 @@ def click_probabilities(state: GaussianState, patterns: np.ndarray) -> list[sp.E
     """Return the closed form of the probability of each row of clicks."""
     clicks = patterns.sum(axis=1).max()
     cost.check_subsets(f"A closed form for {clicks} clicks", clicks, _REMEDY, MAX_MODES)
-    mean, husimi = state.scalars.mean, state.scalars.excess / 2 + np.eye(2 * state.modes, dtype=int)
+    mean, husimi = state.scalars.mean, _husimi(state.scalars.excess)
     inverse, determinant = arrays.inverse(husimi), arrays.determinant(husimi)
     loops = inverse @ mean / scalars.sqrt(scalars.ONE * 2 * state.scalars.hbar)
     corner = np.array([loops @ husimi @ loops])

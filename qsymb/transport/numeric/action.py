@@ -11,9 +11,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from qsymb.core import EPSILON
 from qsymb.geometry.legendre import Spline, basis, gauss, gauss_basis
 from qsymb.transport.numeric.calculus import NumericCalculus
-from qsymb.transport.numeric.space import EPSILON, dagger
+from qsymb.transport.numeric.space import dagger
 
 
 def node_count(degree: int) -> int:

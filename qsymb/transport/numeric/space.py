@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from qsymb.core import InvalidInput, as_array
+from qsymb.core import EPSILON, InvalidInput, as_array
 from qsymb.transport.means import logarithmic, on_arrays
 
-EPSILON = float(np.finfo(float).eps)
 # A state may miss its trace, its symmetry or positivity by this much, relative to its size.
 ROUNDING = 1e-10
 
