@@ -20,13 +20,13 @@ from qsymb.codegen.program import Check
 from qsymb.codegen.quantities import Geometry, derivatives
 from qsymb.codegen.rounding import doubt
 from qsymb.codegen.tape import Tape, record
-from qsymb.codegen.zeros import evaluate
+from qsymb.codegen.zeros import evaluate, suspects
 
 DERIVATIVE_TOLERANCE = 1e-10
 # Up to these condition numbers, G's inverse keeps twelve digits and a solve with G keeps ten.
 WELL_CONDITIONED = 8, 30
 # The curvature keeps ten digits if the errors in G's derivatives grow by no more than this.
-HARMLESS = 1000
+HARMLESS = 300
 # A shorter program has its error bound as code. A longer one's would take too long to compile.
 SHORT = 600
 TRIALS = 60
@@ -60,7 +60,7 @@ class Guard:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.geometry.pivots(), self.domain(), self.n_args)
+        return Search(self.geometry.pivots(), self.domain(), self.n_args, self.geometry.size)
 
     @cached_property
     def _arguments(self) -> list[Node]:
@@ -102,7 +102,10 @@ class Guard:
     def _errs(self, check: Check, covered: Node) -> bool:
         """Say whether floats differ too much from ball arithmetic at a hard point not `covered`."""
         found = [self._search.boundary]
-        found += [] if self.is_stable else [self._search.singular(check.values)]
+        if not self.is_stable:
+            degenerate = self._search.degenerate[~np.isnan(self._search.degenerate[:, 0])]
+            found.append((degenerate, np.full(len(degenerate), np.inf)))
+            found.append(self._search.singular(suspects(check.values)[0]))
         points, distances = map(np.concatenate, zip(*found, strict=True))
         doubted = self._where(doubt([check]) & ~covered, points)
         tried = np.random.default_rng(0).permutation(doubted)[:TRIALS]
@@ -143,7 +146,9 @@ class Guard:
         uncut = self._of_order(self.uncut(), order)
         # Velocities stay as they are: they cause no 0/0, and a resting point's result is exact.
         moving = {node for node in ancestry(self.geometry.flat) if node.op == "arg"}
-        tape = record([*uncut.values, graph.node(uncut.floor)], doubt([check]), self.n_args, moving)
+        # Where all of G vanishes, runs can agree only against some floor.
+        floor = graph.node(2.0**-100) + uncut.floor
+        tape = record([*uncut.values, floor], doubt([check]), self.n_args, moving)
         finite = reduce(operator.and_, (abs(x) < graph.infinity for x in self._arguments))
         suspect = finite.select(_indicator(suspicion), 0)
         columns = elementary([*check.values, suspect, *tape.specials])

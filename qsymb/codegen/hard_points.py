@@ -32,8 +32,10 @@ class Approach:
 class Search:
     """Searches in the domain of a metric with these pivots. Each returns points, one a row."""
 
-    def __init__(self, pivots: Sequence[Node], domain: Node, n_args: int) -> None:
-        self._pivots, self._n_args = pivots, n_args
+    def __init__(
+        self, pivots: Sequence[Node], domain: Node, n_args: int, n_coordinates: int
+    ) -> None:
+        self._pivots, self._n_args, self._n_coordinates = pivots, n_args, n_coordinates
         self._none = np.empty((0, n_args))
         is_constant = not any(pivot.varies for pivot in pivots)
         self._is_idle = is_constant or bool(lacking(elementary([*pivots, domain]), "numpy"))
@@ -63,8 +65,8 @@ class Search:
         """Take Newton's steps, times `stride`, on each of the columns `own` while it falls."""
         points = np.random.default_rng(0).choice(self._scattered[0], len(own))
         n_args, rows = self._n_args, np.arange(len(own))
-        moves_constants = (rows % 3 == 0) & (n_args > len(self._pivots))
-        moves = moves_constants[:, None] | (np.arange(n_args) < len(self._pivots))
+        moves_constants = (rows % 3 == 0) & (n_args > self._n_coordinates)
+        moves = moves_constants[:, None] | (np.arange(n_args) < self._n_coordinates)
         stencil = np.vstack([np.zeros(n_args), np.eye(n_args)])
         first, last, length = np.abs(run(points)[rows, own]), np.inf, np.ones(len(own))
         for _ in range(STEPS):
@@ -137,12 +139,11 @@ class Search:
         return bool(falls or (len(edge) and (balance(edge) < 1e-4).mean() > 0.1))
 
     @np.errstate(all="ignore")
-    def singular(self, outputs: Sequence[Node]) -> tuple[np.ndarray, np.ndarray]:
-        """Return points next to the zeros of denominators, with distances as in `boundary`.
+    def singular(self, divisors: Sequence[Node]) -> tuple[np.ndarray, np.ndarray]:
+        """Return points next to the zeros of `divisors`, with distances as in `boundary`.
 
         The distance is infinite unless the zero is a pole of G or on the boundary.
         """
-        divisors = suspects(outputs)[0]
         if self._is_idle or not divisors or lacking(elementary(divisors), "numpy"):
             return self._none, np.empty(0)
         own = [n for n in range(len(divisors)) for _ in range(12)]
@@ -156,3 +157,29 @@ class Search:
         rounded = rounded[(self._sizes(rounded) != 0).all(axis=1)]
         distances = np.where(is_inner, np.inf, found.distances[near])
         return np.vstack([points, rounded]), np.append(distances, [np.inf] * len(rounded))
+
+
+@np.errstate(all="ignore")
+def is_noisy(values: Sequence[Node], n_args: int) -> bool:
+    """Say whether floats lose digits next to a 0/0 of a smooth formula, or where it all vanishes.
+
+    A second difference over a tiny step shows the rounding errors, with no need of more digits.
+    """
+    graph, values = values[0].graph, list(dict.fromkeys(values))
+    norm = graph.sum(map(abs, values))
+    points, distances = Search([norm], graph.true, n_args, n_args).singular(
+        [norm, *suspects(values)[0]]
+    )
+    # Far out, a Gibbs state is so near the boundary that lost digits are in order.
+    points = points[np.isinf(distances) & (np.abs(points).max(axis=1, initial=0) < 1.6)]
+    if not len(points):
+        return False
+    step = 2.0**-36
+    stencil = (
+        np.round(points / step) + np.array([-1, 0, 1])[:, None, None] * np.arange(1, n_args + 1)
+    ) * step
+    before, here, after = evaluate(values, n_args)(np.vstack(stencil)).reshape(3, len(points), -1)
+    size, slope, noise = (
+        np.abs(a).sum(axis=1) for a in (here, after - before, after - 2 * here + before)
+    )
+    return bool((noise > 1e-10 * size + 10 * slope**2 / size).sum() > 1)

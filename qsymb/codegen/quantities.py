@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement, product
+from itertools import chain, combinations, combinations_with_replacement, product
 
 from qsymb.codegen.derivatives import jacobian
 from qsymb.codegen.graph import Node, ancestry, rewrite
@@ -59,6 +59,10 @@ class Geometry:
     def _slopes(self) -> list[Matrix]:
         return [self._square(row) for row in jacobian(self.flat, self.coordinates)]
 
+    @cached_property
+    def _bends(self) -> list[Node]:
+        return derivatives(self.flat, self.coordinates, 2)[2]
+
     def _first_kind(self) -> dict[tuple[int, int], list[Node]]:
         """Return Γ_{l,ij} = (∂_i G_lj + ∂_j G_li − ∂_l G_ij)/2 over l, for each (i, j)."""
         dg = self._slopes
@@ -72,8 +76,8 @@ class Geometry:
         return {(i, j): [symbol(k, i, j) for k in self.axis] for i, j in pairs}
 
     def rate(self, order: int = 1) -> Node:
-        """Return ‖∂ⁿG‖/‖G‖; for n = 1, the size of Christoffel symbols unless they cancel."""
-        slopes = dict.fromkeys(derivatives(self.flat, self.coordinates, order)[order])
+        """Return ‖∂G‖/‖G‖, the size of Christoffel symbols unless they cancel, or ‖∂²G‖/‖G‖."""
+        slopes = dict.fromkeys(self._bends if order == 2 else chain(*chain(*self._slopes)))
         return self.graph.sum(map(abs, slopes)) / self.graph.sum(map(abs, self.flat))
 
     def metric(self) -> list[Node]:
@@ -108,10 +112,9 @@ class Geometry:
         """Return gᵃᶜ gᵇᵈ R_abcd, summed over the independent components alone."""
         lowered, solve, inverse = self._first_kind(), self._solve, self._square(self.inverse())
         raised = {pair: solve(column) for pair, column in lowered.items()}
-        second = derivatives(self.flat, self.coordinates, 2)[2]
 
         def bend(k: int, m: int, i: int, j: int) -> Node:
-            return second[((k * self.size + m) * self.size + i) * self.size + j]
+            return self._bends[((k * self.size + m) * self.size + i) * self.size + j]
 
         planes = list(combinations(self.axis, 2))
         terms = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any
 
@@ -13,6 +13,7 @@ import sympy as sp
 from qsymb.codegen.complexes import Complex
 from qsymb.codegen.graph import BOOLEAN, Graph, Node, ancestry
 from qsymb.codegen.guard import DERIVATIVE_TOLERANCE, Guard
+from qsymb.codegen.hard_points import is_noisy
 from qsymb.codegen.lowering import Lowering
 from qsymb.codegen.program import Check, Program
 from qsymb.codegen.quantities import Geometry, derivatives, economical
@@ -91,9 +92,22 @@ class Expressions:
     def is_stable(self, values: Sequence[Node]) -> bool:
         """Say whether this is a formula in the smooth functions that has no 0/0 to watch for."""
         found = depths(self.entries, self.parts)
-        if self.parts and any(isinstance(expr, sp.Piecewise) for expr in found):
-            return True
-        return any(isinstance(expr, SMOOTH) for expr in found) and not any(suspects(values))
+        branches = self.parts and any(isinstance(expr, sp.Piecewise) for expr in found)
+        is_smooth = any(isinstance(expr, SMOOTH) for expr in found)
+        # The branches see to eigenvalues that meet, but the state may have a 0/0 of its own.
+        return bool(branches or (is_smooth and not any(suspects(values)))) and not _is_noisy(self)
+
+    def lower_alone(self) -> tuple[list[Node], list[Node]]:
+        """Return the real nodes of the entries, and those of the symbols in them."""
+        found, parts = depths(self.entries, self.parts), dict(self.parts)
+        lowering, values = self.lower([e for e in found if e.is_Symbol and e not in parts])
+        return _real_parts(values)[0], lowering.arguments
+
+
+@lru_cache(maxsize=64)
+def _is_noisy(expressions: Expressions) -> bool:
+    values, arguments = expressions.lower_alone()
+    return is_noisy(values, len(arguments))
 
 
 def is_regular(formula: Any) -> bool:
@@ -104,11 +118,7 @@ def is_regular(formula: Any) -> bool:
     >>> is_regular((sp.atanh(r) / r - 1) / r**2), is_regular(sp.atanh(r + x / 2) / r)
     (True, False)
     """
-    expressions = Expressions.of(formula)
-    found = depths(expressions.entries, expressions.parts)
-    symbols = [e for e in found if e.is_Symbol and e not in dict(expressions.parts)]
-    lowering, values = expressions.lower(symbols)
-    return not can_vanish(_real_parts(values)[0], lowering.arguments)
+    return not can_vanish(*Expressions.of(formula).lower_alone())
 
 
 def _real_parts(values: list[Any]) -> tuple[list[Node], int]:

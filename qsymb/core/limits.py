@@ -1,4 +1,4 @@
-"""The limits of memory and precision that numeric jobs share, and the check behind every size limit."""
+"""The memory limit and the precision that numeric jobs share, and the check of size limits."""
 
 import sys
 

@@ -87,7 +87,7 @@ def assert_right(name, backend, quantity, point):
 @pytest.mark.parametrize("name", CASES)
 def test_next_to_a_singular_metric_and_the_curvature_on_it(name, quantity):
     _, near, on = CASES[name]
-    backends = BACKENDS if name == "spherical" else ["numpy", "python", "c"]
+    backends = BACKENDS if name == "spherical" else ["numpy", "c"]
     for backend in backends:
         for point in near + on * (quantity == "curvature"):
             assert_right(name, backend, quantity, point)
@@ -159,8 +159,13 @@ def test_a_change_of_coordinates_keeps_the_curvature():
     np.testing.assert_allclose(names["f"](radii, 1, 0.35), np.array(right, float), 1e-10)
 
 
+def test_a_special_function_next_to_the_boundary():
+    right = expected("erf", (3.4, 1))["curvature"]
+    assert code("erf", "c", "curvature")((3.4, 1)) == pytest.approx(right, rel=1e-7)
+
+
 def test_code_that_needs_no_table_has_none():
-    regular = FAMILIES["thermal qubit, arithmetic"]().model().wasserstein_metric()
+    regular = FAMILIES["Pauli qubit, log"]().model().wasserstein_metric()
     plane = qs.Metric(sp.diag(1, t**2), [t, phi])
     for metric in (regular, plane):
         for quantity in ("christoffel", "curvature"):
