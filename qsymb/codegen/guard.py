@@ -15,7 +15,7 @@ from qsymb.codegen.balls import Balls
 from qsymb.codegen.elementary import elementary
 from qsymb.codegen.functions import lacking
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
-from qsymb.codegen.hard_points import Search
+from qsymb.codegen.hard_points import Search, is_noisy
 from qsymb.codegen.program import Check
 from qsymb.codegen.quantities import Geometry, derivatives
 from qsymb.codegen.rounding import doubt
@@ -125,7 +125,10 @@ class Guard:
     def _suspect(self, check: Check) -> Node:
         """Return the cheapest condition that holds wherever floats are found to fail."""
         graph = self.geometry.graph
-        choices = [graph.false] * (not self._fails_where_degenerate(check)) + [self.suspicion]
+        choices = [graph.false] * (not self._fails_where_degenerate(check))
+        # The suspicion is computed from G, so it says nothing where G itself has lost its digits.
+        if self.is_stable or not is_noisy(self.geometry.flat, self.n_args):
+            choices.append(self.suspicion)
         for choice in dict.fromkeys(choices):
             if (self.is_stable and choice is self.suspicion) or not self._errs(check, choice):
                 return choice

@@ -90,3 +90,12 @@ def test_a_closed_curvature_that_is_zero_over_zero():
     closed = partial(evaluated, metric.scalar_curvature(), [r, phi, n])
     pairs = [((radius, 1, 0.5), closed((radius or 1e-20, 1, 0.5))) for radius in (5e-3, 1e-8, 0)]
     assert_right(metric, "curvature", pairs, 1e-10)
+
+
+def test_the_curvature_where_the_metric_has_lost_its_digits():
+    """The quantum Fisher information makes a disc of qubits a hemisphere, of curvature 2."""
+    square = t**2 + h**2
+    turn = sp.cos(sp.sqrt(square))
+    state = (1 + (t * h * (1 - turn) * X + (h**2 + t**2 * turn) * Z) / (2 * square)) / 2
+    pairs = [((3 * 10.0**-k, 4 * 10.0**-k), 2) for k in range(2, 12)]
+    assert_right(qs.Model(state, [t, h]).fisher_metric("sld"), "curvature", pairs, 1e-10)

@@ -150,13 +150,13 @@ def test_a_gaussian_state_at_no_squeezing():
 
 
 def test_a_change_of_coordinates_keeps_the_curvature():
-    cartesian = FAMILIES["biased bath"]().model().wasserstein_metric()
+    cartesian = FAMILIES["two bivectors"]().model().wasserstein_metric()
     polar = cartesian.pullback([t * sp.cos(phi), t * sp.sin(phi)], [t, phi])
     names = {}
     exec(polar.export("python", "f", "curvature"), names)
     radii = np.array([0, 1e-9, 1e-4])
-    right = cartesian.lambdify("mpmath", "curvature")(radii * np.cos(1), radii * np.sin(1), 0.35)
-    np.testing.assert_allclose(names["f"](radii, 1, 0.35), np.array(right, float), 1e-10)
+    right = cartesian.lambdify("mpmath", "curvature")(radii * np.cos(1), radii * np.sin(1))
+    np.testing.assert_allclose(names["f"](radii, 1), np.array(right, float), 1e-10)
 
 
 def test_a_special_function_next_to_the_boundary():
