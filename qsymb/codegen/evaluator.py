@@ -172,7 +172,10 @@ class Evaluator:
         count = len(points)
         if self._kernel is not None and 0 < count <= 1024:
             out, flags = np.empty((count, self.width)), np.empty(count + machine.PADDING, np.uint8)
-            if self._kernel(points.ctypes.data, self._rows, count, _address(out), _address(flags)):
+            start = (
+                _address(points) if points.size and points.flags.writeable else points.ctypes.data
+            )
+            if self._kernel(start, self._rows, count, _address(out), _address(flags)):
                 self.redo(points.T, out, flags)
             return out
 

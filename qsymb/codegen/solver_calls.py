@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -72,6 +73,11 @@ def metric_jets(metric: Any, order: int) -> Batched:
     return _jets(args, metric, len(metric.coordinates), order, HESSIAN_TOLERANCE)
 
 
-def metric_acceleration(metric: Any) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from points and velocities, side by side in C-contiguous floats (n, 2p)."""
-    return Evaluator(MetricTask.of(metric, "acceleration").program()).at_points
+def metric_acceleration(metric: Any, guarded: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from points and velocities, side by side in C-contiguous floats (n, 2p).
+
+    Unless `guarded`, it may lose digits in a direction in which G all but vanishes. That costs a
+    path no length, and spares a solver ball arithmetic at its wild first guesses.
+    """
+    program = MetricTask.of(metric, "acceleration").program()
+    return Evaluator(program if guarded else replace(program, guard=None)).at_points

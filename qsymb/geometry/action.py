@@ -137,7 +137,9 @@ class Action:
         metric, slopes = self.jets[:2]
         turn = np.einsum("nkij,nk->nij", slopes, self.velocities)
         turn += self.coupling.swapaxes(1, 2) - self.coupling
-        bend = turn.swapaxes(1, 2) @ np.linalg.solve(metric, turn) / 2
+        # A trial path may pass where G is singular to rounding, as at a very low temperature.
+        lifted = metric * (1 + 16 * EPSILON * np.eye(metric.shape[-1]))
+        bend = turn.swapaxes(1, 2) @ np.linalg.solve(lifted, turn) / 2
         if self.problem.repulsion:
             bend += self.problem.repulsion * self.wall[0]
         return self._band(turn.swapaxes(1, 2), bend)

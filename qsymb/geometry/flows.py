@@ -32,11 +32,11 @@ def _collocation() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return read_only(values[:, 1:] @ project), read_only(project), read_only(tail)
 
 
-@lru_cache(maxsize=1)
-def _twice_and_once() -> np.ndarray:
-    """Return, for each node, the rows that integrate up to it twice and once."""
-    once = _collocation()[0]
-    return read_only(np.stack([once @ once, once], axis=1))
+@lru_cache(maxsize=4)
+def _twice_and_once(width: float) -> np.ndarray:
+    """Return, for each node of a step, the rows that integrate up to it twice and once."""
+    once = width * _collocation()[0]
+    return read_only(np.stack([once @ once, once], axis=1).reshape(-1, NODES))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +155,7 @@ def shoot(chart: Chart, start: np.ndarray, velocity: np.ndarray, time: float) ->
     def advance(x: np.ndarray, v: np.ndarray, units: np.ndarray, width: float) -> _Step | None:
         # Picard's iteration, which converges like the exponential series. Each node has a row
         # for its point and one for its velocity, so that a single product updates them all.
-        integrate = (_twice_and_once() * [[width**2], [width]]).reshape(-1, NODES)
+        integrate = _twice_and_once(width)
         straight = np.empty((2 * NODES, p))
         straight[::2], straight[1::2] = x + (width * nodes)[:, None] * v, v
         scale, goal = units * (width / np.abs(v * units).max()), chart.tolerance

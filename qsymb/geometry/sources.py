@@ -66,7 +66,11 @@ class FormulaSource:
 
     @cached_property
     def acceleration(self) -> Any:
-        return codegen.metric_acceleration(self._metric)
+        return codegen.metric_acceleration(self._metric, guarded=False)
+
+    @cached_property
+    def guarded_acceleration(self) -> Any:
+        return codegen.metric_acceleration(self._metric, guarded=True)
 
     @cached_property
     def _rough(self) -> Any:

@@ -93,6 +93,18 @@ def test_next_to_a_singular_metric_and_the_curvature_on_it(name, quantity):
             assert_right(name, backend, quantity, point)
 
 
+def test_a_metrics_own_acceleration_at_high_temperature():
+    right = expected("temperature", (1e8, 0.4))["acceleration"]
+    found = derived("temperature").acceleration([1e8, 0.4], VELOCITY[:2])
+    assert np.linalg.norm(found - right) < 1e-10 * np.linalg.norm(right)
+
+
+def test_a_geodesic_from_high_temperature_is_as_long_as_in_inverse_temperature():
+    inverse = Family(gibbs(beta * ISING), [beta, h], *pauli_jumps(2)).model().wasserstein_metric()
+    right = inverse.geodesic([0.01, 0.3], [1, 1]).length
+    assert derived("temperature").geodesic([100, 0.3], [1, 1]).length == pytest.approx(right, 1e-9)
+
+
 @settings(max_examples=12)
 @given(st.floats(-12, -0.5), st.floats(-8, 0), st.floats(-3, 3))
 def test_points_drawn_towards_the_origin_and_the_axis(radius, angle, azimuth):
