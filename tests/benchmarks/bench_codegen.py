@@ -56,7 +56,21 @@ def case(name, metric, lower, upper):
         yield Row(job, times[0], cold, "`sympy.lambdify`", times[2], None, note)
 
 
+def redone():
+    """What more digits cost a Python export, on the thermal qubit in spherical coordinates."""
+    r, a, b = sp.symbols("r a b")
+    vector = [r * sp.sin(a) * sp.cos(b), r * sp.sin(a) * sp.sin(b), r * sp.cos(a)]
+    names = {}
+    exec(qubit((r, a, b), vector, thermal=True).export("python", "f", "curvature"), names)
+    for job, radii in [
+        ("Exported curvature, spherical, 10⁴ points with r > 0.1", np.linspace(0.1, 0.9, 10**4)),
+        ("The same at 10 points with r < 0.001, all redone", np.geomspace(1e-9, 1e-3, 10)),
+    ]:
+        yield Row(job, best(lambda radii=radii: names["f"](radii, 1, 1)))
+
+
 def rows():
     yield from case("Pauli-jump qubit", qubit(), -0.55, 0.55)
     yield from case("thermal qubit", qubit(thermal=True), -0.55, 0.55)
     yield from case("three-state chain", markov_chain(), 0.02, 0.48)
+    yield from redone()
