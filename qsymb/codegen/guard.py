@@ -81,10 +81,11 @@ class Guard:
             return graph.false
         inverse = graph.sum(abs(1 / pivot) for pivot in geometry.pivots())
         condition = inverse * graph.sum(map(abs, geometry.flat)) / geometry.size**2
-        if not self.is_invariant:
-            return ~(condition < WELL_CONDITIONED[self.check.tolerance >= DERIVATIVE_TOLERANCE])
-        terms = inverse * (geometry.rate() ** 2 + geometry.rate(2))
-        return ~(condition * terms < HARMLESS * (abs(self.check.values[0]) + self.check.floor))
+        is_safe = condition < WELL_CONDITIONED[self.check.tolerance >= DERIVATIVE_TOLERANCE]
+        if self.is_invariant:
+            growth = condition * inverse * (geometry.rate() ** 2 + geometry.rate(2))
+            is_safe &= growth < HARMLESS * (abs(self.check.values[0]) + self.check.floor)
+        return ~is_safe
 
     def _of_order(self, check: Check, order: int) -> Check:
         *lower, values = derivatives(check.values, self._arguments, order)

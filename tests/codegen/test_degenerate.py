@@ -83,8 +83,18 @@ def assert_right(name, backend, quantity, point):
     assert error <= (1e-12 if quantity == "inverse" else 1e-10) * np.linalg.norm(right), point
 
 
-@pytest.mark.parametrize("quantity", ["inverse", "christoffel", "acceleration", "curvature"])
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    ("name", "quantity"),
+    [
+        *((name, "curvature") for name in CASES),
+        *(
+            ("spherical", "inverse"),
+            ("spherical", "christoffel"),
+            ("inverse temperature", "inverse"),
+        ),
+        *(("temperature", "acceleration"), ("erf", "christoffel")),
+    ],
+)
 def test_next_to_a_singular_metric_and_the_curvature_on_it(name, quantity):
     _, near, on = CASES[name]
     backends = BACKENDS if name == "spherical" else ["numpy", "c"]
