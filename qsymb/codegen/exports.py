@@ -4,13 +4,11 @@ import keyword
 import re
 from typing import Any, ClassVar
 
-from qsymb.codegen.elementary import elementary
-from qsymb.codegen.functions import require
-from qsymb.codegen.graph import BOOLEAN, Node, ancestry
+from qsymb.codegen.graph import BOOLEAN, ancestry
+from qsymb.codegen.guard import float_columns
 from qsymb.codegen.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.printing import Printer, argument_names, indented, quoted
 from qsymb.codegen.program import Program
-from qsymb.codegen.tape import Tape
 from qsymb.codegen.wide_source import c_fallback, python_fallback
 from qsymb.core import InvalidInput
 
@@ -52,17 +50,9 @@ def _meanings(program: Program, names: list[str]) -> list[str]:
     ]
 
 
-def _columns(program: Program, target: str, user: str) -> tuple[list[Node], Tape | None]:
-    """Return what the code computes in floats, and any tape that corrects it."""
-    nodes = elementary(program.outputs)
-    require(nodes, target, user)
-    fallback = program.guard and program.guard.fallback(target)
-    return (fallback.columns, fallback.tape) if fallback else (nodes, None)
-
-
 def python_module(program: Program, name: str) -> str:
     _check_name(name, keyword.iskeyword(name) or name in RESERVED, "Python")
-    nodes, tape = _columns(program, "numpy", "The Python export")
+    nodes, tape = float_columns(program.outputs, program.guard, "numpy", "The Python export")
     width = len(program.outputs)
     names = argument_names(program.args, RESERVED)
     arguments = "".join(f"    {meaning}\n" for meaning in _meanings(program, names))
@@ -74,7 +64,7 @@ def python_module(program: Program, name: str) -> str:
         shape=program.shape,
         kernel=numpy_kernel(nodes, names, "_kernel"),
         width=len(nodes),
-        redo=_PYTHON_REDO.format(width=width, after=width + 1) * bool(tape),
+        redo=_PYTHON_REDO.format(width=width, after=width + 1) if tape else "",
         fallback=python_fallback(tape) if tape else "",
         block=block_length(len(ancestry(nodes))),
         view=".view(np.complex128)" if program.is_complex else "",
@@ -151,7 +141,7 @@ class _CPrinter(Printer):
 
 def c_function(program: Program, name: str) -> str:
     _check_name(name, name in C_RESERVED or bool(C_MACROS.fullmatch(name)), "C")
-    nodes, tape = _columns(program, "c", "The C export")
+    nodes, tape = float_columns(program.outputs, program.guard, "c", "The C export")
     macros = filter(C_MACROS.fullmatch, argument_names(program.args, ()))
     names = argument_names(program.args, {*C_RESERVED, *macros, "x", "out"})
     layout = f"shape {program.shape}, row-major" if program.shape else "one number"

@@ -5,15 +5,15 @@ a formula may have a 0/0 of its own that no series took out.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 
 import numpy as np
 
 from qsymb.codegen.balls import Balls
 from qsymb.codegen.elementary import elementary
-from qsymb.codegen.functions import lacking
+from qsymb.codegen.functions import lacking, require
 from qsymb.codegen.graph import BOOLEAN, Node, ancestry
 from qsymb.codegen.hard_points import Search, is_noisy
 from qsymb.codegen.program import Check
@@ -30,14 +30,6 @@ HARMLESS = 300
 # A shorter program has its error bound as code. A longer one's would take too long to compile.
 SHORT = 600
 TRIALS = 60
-
-
-@dataclass(frozen=True)
-class Fallback:
-    """`columns` are a program's outputs, 1 if the point is suspect, and the tape's specials."""
-
-    columns: list[Node]
-    tape: Tape
 
 
 @dataclass(frozen=True)
@@ -93,22 +85,22 @@ class Guard:
         tolerance = DERIVATIVE_TOLERANCE if order else check.tolerance
         return Check(values, sizes + check.floor, tolerance, check.sharp)
 
-    def _fails_where_degenerate(self, check: Check) -> bool:
+    def _fails_where_degenerate(self, doubted: Callable[[], Node]) -> bool:
         if not self.inverts:
             return False
         points = self._search.degenerate[self._where(self.suspicion, self._search.degenerate)]
         # An invariant is 0/0 where G is singular, so it needs the check even if nothing cancels.
-        return bool(len(points) and (self.is_invariant or len(self._where(doubt([check]), points))))
+        return bool(len(points) and (self.is_invariant or len(self._where(doubted(), points))))
 
-    def _errs(self, check: Check, covered: Node) -> bool:
-        """Say whether floats differ too much from ball arithmetic at a hard point not `covered`."""
+    def _errs(self, check: Check, uncovered: Node) -> bool:
+        """Say whether floats are too far from ball arithmetic at a hard point still `uncovered`."""
         found = [self._search.boundary]
         if not self.is_stable:
             degenerate = self._search.degenerate[~np.isnan(self._search.degenerate[:, 0])]
             found.append((degenerate, np.full(len(degenerate), np.inf)))
             found.append(self._search.singular(suspects(check.values)[0]))
         points, distances = map(np.concatenate, zip(*found, strict=True))
-        doubted = self._where(doubt([check]) & ~covered, points)
+        doubted = self._where(uncovered, points)
         tried = np.random.default_rng(0).permutation(doubted)[:TRIALS]
         if not len(tried):
             return False
@@ -123,40 +115,66 @@ class Guard:
                 return True
         return False
 
-    def _suspect(self, check: Check) -> Node:
+    @cached_property
+    def _trusts_suspicion(self) -> bool:
+        """The suspicion is computed from G, so it says nothing if G itself loses its digits."""
+        return self.is_stable or not is_noisy(self.geometry.flat, self.n_args)
+
+    def _suspect(self, check: Check, doubted: Callable[[], Node]) -> Node:
         """Return the cheapest condition that holds wherever floats are found to fail."""
         graph = self.geometry.graph
-        choices = [graph.false] * (not self._fails_where_degenerate(check))
-        # The suspicion is computed from G, so it says nothing where G itself has lost its digits.
-        if self.is_stable or not is_noisy(self.geometry.flat, self.n_args):
+        choices = [] if self._fails_where_degenerate(doubted) else [graph.false]
+        if self._trusts_suspicion:
             choices.append(self.suspicion)
         for choice in dict.fromkeys(choices):
-            if (self.is_stable and choice is self.suspicion) or not self._errs(check, choice):
+            is_enough = self.is_stable and choice is self.suspicion
+            if is_enough or not self._errs(check, doubted() & ~choice):
                 return choice
-        return doubt([check]) if len(ancestry(check.values)) < SHORT else graph.true
+        return doubted() if len(ancestry(check.values)) < SHORT else graph.true
 
     @cached_property
     def is_idle(self) -> bool:
         """Whether a short program, such as a diagonal metric's, proves to need no check at all."""
         is_short = len(ancestry(self.check.values)) < SHORT
-        return is_short and self._suspect(self.check) is self.geometry.graph.false
+        return (
+            is_short
+            and self._suspect(self.check, _lazy_doubt(self.check)) is self.geometry.graph.false
+        )
 
-    def fallback(self, target: str, order: int = 0) -> Fallback | None:
-        """Return what code with no ball arithmetic needs to redo the points that fail."""
+    def fallback(self, target: str, order: int = 0) -> tuple[list[Node], Tape] | None:
+        """Return the columns and the tape of `float_columns`, if some point needs a tape."""
         graph, check = self.geometry.graph, self._of_order(self.check, order)
-        is_constant = not any(value.varies for value in check.values)
-        if is_constant or (suspicion := self._suspect(check)) is graph.false:
+        is_constant, doubted = not any(value.varies for value in check.values), _lazy_doubt(check)
+        if is_constant or (suspicion := self._suspect(check, doubted)) is graph.false:
             return None
         uncut = self._of_order(self.uncut(), order)
         # Velocities stay as they are: they cause no 0/0, and a resting point's result is exact.
         moving = {node for node in ancestry(self.geometry.flat) if node.op == "arg"}
         # Where all of G vanishes, runs can agree only against some floor.
         floor = graph.node(2.0**-100) + uncut.floor
-        tape = record([*uncut.values, floor], doubt([check]), self.n_args, moving)
+        tape = record([*uncut.values, floor], doubted(), self.n_args, moving)
         finite = reduce(operator.and_, (abs(x) < graph.infinity for x in self._arguments))
         suspect = finite.select(_indicator(suspicion), 0)
         columns = elementary([*check.values, suspect, *tape.specials])
-        return None if lacking(columns, target) else Fallback(columns, tape)
+        return None if lacking(columns, target) else (columns, tape)
+
+
+def float_columns(
+    values: Sequence[Node], guard: Guard | None, target: str, user: str, order: int = 0
+) -> tuple[list[Node], Tape | None]:
+    """Return what code with no ball arithmetic computes in floats, and any tape that corrects it.
+
+    With a tape, the `values` are followed by 1 if the point is suspect, and by the tape's specials.
+    """
+    nodes = elementary(values)
+    require(nodes, target, user)
+    fallback = guard.fallback(target, order) if guard else None
+    return fallback or (nodes, None)
+
+
+def _lazy_doubt(check: Check) -> Callable[[], Node]:
+    """The bound is several times the program's size, so it is built once, and only if asked for."""
+    return cache(partial(doubt, [check]))
 
 
 def _indicator(condition: Node) -> Node:

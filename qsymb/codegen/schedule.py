@@ -42,9 +42,13 @@ def guards_of(outputs: Sequence[Node], nodes: list[Node]) -> dict[Node, Guard]:
     return guards
 
 
+def _ordered(guard: Guard) -> tuple[tuple[Node, bool], ...]:
+    return tuple(sorted(guard, key=lambda pair: (pair[0].index, pair[1])))
+
+
 def where(guard: Guard, value: Node) -> Node:
     """Return a value where a guard holds, and 0 elsewhere, even if it is NaN there."""
-    for test, wanted in sorted(guard, key=lambda pair: (pair[0].index, pair[1])):
+    for test, wanted in _ordered(guard):
         value = test.select(value, 0) if wanted else test.select(0, value)
     return value
 
@@ -71,10 +75,7 @@ def schedule(outputs: Sequence[Node]) -> tuple[list[Block], Counter[Node]]:
     nodes = [node for node in ancestry(outputs) if node.args]
     guards = guards_of(outputs, nodes)
     stages = _stages(nodes, guards)
-    ordered = {
-        guard: tuple(sorted(guard, key=lambda pair: (pair[0].index, pair[1])))
-        for guard in set(guards.values())
-    }
+    ordered = {guard: _ordered(guard) for guard in set(guards.values())}
     ranks = {
         guard: [(test.index, side) for test, side in pairs] for guard, pairs in ordered.items()
     }

@@ -172,10 +172,8 @@ class MetricTask:
         graph, is_own = geometry.graph, self.curvature is not None
         if self.curvature is None:
             check = self._quantity(geometry)
-            checks, is_stable = (
-                self._checks(geometry, check),
-                self.expressions.is_stable(geometry.flat),
-            )
+            is_stable = self.expressions.is_stable(geometry.flat)
+            checks = [] if is_stable else self._checks(geometry, check)
         else:
             values = [Complex.lift(self.curvature.lower(self.args, cancel, graph)[1][0]).real]
             check = Check(values, _least_curvature(geometry), DERIVATIVE_TOLERANCE)
@@ -219,9 +217,7 @@ class MetricTask:
             return graph.true
 
     def _checks(self, geometry: Geometry, check: Check) -> list[Check]:
-        """Return the checks that backends with ball arithmetic make at every point."""
-        if self.expressions.is_stable(geometry.flat):
-            return []
+        """Return the checks that backends with ball arithmetic make on an unstable formula."""
         if self.quantity in ("metric", "inverse", "christoffel"):
             return [Check(check.values)]
         if self.quantity == "curvature" or any(suspects(geometry.flat)):

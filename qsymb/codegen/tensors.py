@@ -11,9 +11,8 @@ from typing import Any, ClassVar
 import tensorflow as tf
 
 from qsymb.codegen.compiled import Compiled
-from qsymb.codegen.elementary import elementary
-from qsymb.codegen.functions import require
 from qsymb.codegen.graph import BOOLEAN, Node
+from qsymb.codegen.guard import float_columns
 from qsymb.codegen.printing import ATOM, Printer, Text, argument_names, define, indented
 from qsymb.codegen.quantities import derivatives
 from qsymb.codegen.tape import Tape
@@ -94,10 +93,8 @@ class TensorflowFunction(Compiled):
         """Return the source for the derivatives of one order, and any tape that corrects them."""
         outputs, guard = self._program.outputs, self._program.guard
         variables = [outputs[0].graph.argument(n) for n in range(len(self.args))]
-        nodes = elementary(derivatives(outputs, variables, order)[order])
-        require(nodes, "tensorflow", "The tensorflow backend")
-        fallback = guard and guard.fallback("tensorflow", order)
-        nodes, tape = (fallback.columns, fallback.tape) if fallback else (nodes, None)
+        values = derivatives(outputs, variables, order)[order]
+        nodes, tape = float_columns(values, guard, "tensorflow", "The tensorflow backend", order)
         return _TensorPrinter(nodes, argument_names(self.args, RESERVED)).source(), tape
 
     def _derivatives(self, order: int, tensors: Sequence[Any]) -> Any:

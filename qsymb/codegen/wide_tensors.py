@@ -170,7 +170,7 @@ def _tensors(table: Table, n_inputs: int) -> list[Any]:
 
 
 def redone(tape: Tape, arguments: Any, columns: Any) -> Any:
-    """Return the outputs among a `Fallback`'s columns, with the doubtful points redone."""
+    """Return the outputs among the `float_columns`, with the doubtful points redone."""
     width, n_args = len(tape.wide.results) - 1, len(arguments)
     joined = tf.stop_gradient(tf.concat([columns, tf.stack(arguments, -1)], -1))
     flat = tf.reshape(joined, [-1, width + 1 + len(tape.specials) + n_args])
