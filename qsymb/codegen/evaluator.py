@@ -102,7 +102,9 @@ class Evaluator:
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
         if self._kernel is None:
-            self._kernel = machine.compile_kernel(self._nodes[:-1], self._nodes[-1])
+            *outputs, flag = self._nodes
+            kernel, self.workspace = machine.compile_kernel(outputs, flag, len(self.program.args))
+            self._kernel = kernel
         return self._kernel
 
     def _account(self, count: int) -> None:
@@ -122,7 +124,7 @@ class Evaluator:
             out[:], flags = wide[:, :-1], wide[:, -1]
             doubted = flags.any()
         else:
-            flags = np.empty(count + machine.PADDING, np.uint8)
+            flags = np.empty(count + self.workspace, np.uint8)
             layout = np.array([(c.ctypes.data, c.strides[0]) for c in columns], np.int64)
             doubted = self._kernel(0, layout.ctypes.data, count, _address(out), _address(flags))
         if doubted:
@@ -171,7 +173,7 @@ class Evaluator:
         """Return the outputs, (n, width), at a C-contiguous float64 array (n, arguments)."""
         count = len(points)
         if self._kernel is not None and 0 < count <= 1024:
-            out, flags = np.empty((count, self.width)), np.empty(count + machine.PADDING, np.uint8)
+            out, flags = np.empty((count, self.width)), np.empty(count + self.workspace, np.uint8)
             start = (
                 _address(points) if points.size and points.flags.writeable else points.ctypes.data
             )

@@ -2,12 +2,17 @@
 
 The graph is already typed and in single-assignment form, so it goes straight to LLVM. That takes
 milliseconds where inferring the types of thousands of Python statements takes minutes.
+
+A program is cut into short functions, which hand their values on through slots in the caller's
+workspace. So the stack stays small, and compiling takes linear time, however long the program.
 """
 
 import ctypes
 import struct
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Iterator, Sequence
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 from qsymb.codegen.functions import FUNCTIONS
@@ -26,37 +31,77 @@ BINARY = {
     "and": "and",
     "or": "or",
 }
-INSTRUCTIONS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor"}
-# LLVM's optimising passes take more than linear time in the length of a block.
-MAX_OPTIMISED_NODES = 6000
-
-# doubted = kernel(base, layout, n_points, out, flags). For each argument, `layout` holds the offset
-# of its first value from `base` and then its stride, both in bytes.
-Kernel = ctypes.CFUNCTYPE(
-    ctypes.c_int64,
-    ctypes.c_int64,
-    ctypes.c_void_p,
-    ctypes.c_int64,
-    ctypes.c_void_p,
-    ctypes.c_void_p,
-)
+INSTRUCTIONS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "fma": "fma"}
+# Operations in one function. LLVM takes more than linear time in this, and the stack holds them.
+SEGMENT = 1500
+ATTRIBUTES = 'attributes #0 = { nounwind "probe-stack"="inline-asm" }'
 
 
-class _Assembly:
-    """The LLVM text of a loop that takes `width` points at a time.
+@cache
+def _llvm() -> ModuleType:
+    from llvmlite import binding
 
-    Lanes past the last point repeat it, so there is no separate loop for the remainder.
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding
+
+
+@cache
+def lanes() -> int:
+    """Return how many points machine code takes at once."""
+    return 8 if _llvm().get_host_cpu_features().get("avx512f") else 4
+
+
+def _release(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()
+
+
+def link(text: str, name: str, signature: Any) -> Any:
+    """Compile LLVM text, and return one function. The code lives as long as that does."""
+    llvm = _llvm()
+    context = llvm.create_context()
+    target = llvm.Target.from_default_triple().create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        opt=1,
+        jit=True,
+    )
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text, context), target)
+    engine.finalize_object()
+    function = signature(engine.get_function_address(name))
+    # The collector frees a cycle in any order, but an engine must go before its context.
+    weakref.finalize(function, _release, engine, context).atexit = False
+    return function
+
+
+class Assembly:
+    """The LLVM text of functions on vectors, written one function after another.
+
+    `places` says where each value that outlives its function is kept: a pointer, and a slot there.
     """
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self.real, self.mask, self.ints, self.pointers = (
-            f"<{width} x {kind}>" for kind in ("double", "i1", "i64", "ptr")
+    def __init__(self) -> None:
+        self.width = width = lanes()
+        self.real, self.mask, self.ints = (
+            f"<{width} x {kind}>" for kind in ("double", "i1", "i64")
         )
-        self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
+        self.places: dict[Node, tuple[str, int]] = {}
+        self.lines: list[str] = []
         self.names: dict[Node, str] = {}
-        self.label = "loop"
+        self.label = "entry"
+
+    def finish(self, head: str) -> str:
+        """Return the function that has been written, and begin the next."""
+        lines, self.lines, self.names, self.label = self.lines, [], {}, "entry"
+        return "\n".join([f"define internal void {head} #0 {{", "entry:", *lines, "ret void", "}"])
+
+    def place(self, where: tuple[str, int]) -> str:
+        return self.emit(f"getelementptr {self.real}, ptr {where[0]}, i64 {where[1]}")
+
+    def store(self, node: Node, where: tuple[str, int]) -> None:
+        self.lines.append(f"store {self.typed(node)}, ptr {self.place(where)}")
 
     def emit(self, instruction: str) -> str:
         name = f"%v{len(self.lines)}"
@@ -66,17 +111,14 @@ class _Assembly:
     def constant(self, kind: str, value: object) -> str:
         return f"splat ({kind} {value})"
 
-    def spread(self, scalar: str) -> str:
-        first = self.emit(f"insertelement {self.ints} poison, i64 {scalar}, i32 0")
-        every = f"<{self.width} x i32> zeroinitializer"
-        return self.emit(f"shufflevector {self.ints} {first}, {self.ints} poison, {every}")
-
     def kind(self, node: Node) -> str:
         return self.mask if node.op in BOOLEAN else self.real
 
     def value(self, node: Node) -> str:
         if node in self.names:
             return self.names[node]
+        if node in self.places:
+            return self.emit(f"load {self.kind(node)}, ptr {self.place(self.places[node])}")
         if node.op in BOOLEAN:
             return self.constant("i1", node.op)
         number = float(node.detail if node.op == "number" else node.op)
@@ -169,136 +211,194 @@ class _Assembly:
                 sources = f"[{self.names[node]}, %{branch}], [zeroinitializer, %{before}]"
                 self.names[node] = self.emit(f"phi {self.kind(node)} {sources}")
 
-    def either(self, test: str, fast: Callable[[], str], general: Callable[[], str]) -> str:
-        """Branch on a scalar, and return the list of sources for a phi of the two results."""
-        name = f"choice{len(self.lines)}"
-        self.lines.append(f"br i1 {test}, label %{name}.fast, label %{name}.general")
-        sources = []
-        for side, emit in (("fast", fast), ("general", general)):
-            self.lines.append(f"{name}.{side}:")
-            sources.append(f"[{emit()}, %{name}.{side}]")
-            self.lines.append(f"br label %{name}")
-        self.lines.append(f"{name}:")
-        self.label = name
-        return ", ".join(sources)
 
-    def masked(self, access: str, start: str, offsets: str, value: str) -> str:
-        """Return a gather or a scatter of all lanes, at offsets in bytes."""
-        places = self.emit(f"getelementptr i8, ptr {start}, {self.ints} {offsets}")
-        where = [(self.pointers, places), ("i32", "1"), (self.mask, self.constant("i1", "true"))]
-        name = f"llvm.masked.{access}.v{self.width}f64.v{self.width}p0"
-        if access == "gather":
-            return self.call(self.real, name, *where, (self.real, value))
-        return self.call("void", name, (self.real, value), *where)
+def _segments(blocks: Sequence[Block]) -> Iterator[list[Block]]:
+    """Group the blocks, and cut the long ones, into runs of at most SEGMENT operations."""
+    run: list[Block] = []
+    room = SEGMENT
+    for block in blocks:
+        start = 0
+        while start < len(block.nodes):
+            nodes = block.nodes[start : start + room]
+            run.append(Block(block.guard, nodes, []))
+            start, room = start + len(nodes), room - len(nodes)
+            if not room:
+                yield run
+                run, room = [], SEGMENT
+    yield run
 
-    def load(self, position: int, index: str) -> str:
-        offset, stride = (
-            self.emit(f"load i64, ptr {self.emit(f'getelementptr i64, ptr %layout, i64 {n}')}")
-            for n in (2 * position, 2 * position + 1)
-        )
-        start = self.emit(f"inttoptr i64 {self.emit(f'add i64 %base, {offset}')} to ptr")
 
-        def adjacent() -> str:
-            place = self.emit(f"getelementptr double, ptr {start}, i64 %first")
-            return self.emit(f"load {self.real}, ptr {place}, align 1")
+def _straight_line(
+    assembly: Assembly, outputs: Sequence[Node], n_args: int
+) -> tuple[list[str], int]:
+    """Return functions that go from the first slots, the arguments, to the outputs after them.
 
-        def apart() -> str:
-            offsets = self.emit(f"mul {self.ints} {index}, {self.spread(stride)}")
-            return self.emit(self.masked("gather", start, offsets, "zeroinitializer"))
-
-        is_adjacent = self.emit(f"and i1 %full, {self.emit(f'icmp eq i64 {stride}, 8')}")
-        return self.emit(f"phi {self.real} {self.either(is_adjacent, adjacent, apart)}")
-
-    def store(self, outputs: Sequence[Node], index: str) -> None:
-        def adjacent() -> str:
-            place = self.emit("getelementptr double, ptr %out, i64 %first")
-            self.lines.append(f"store {self.typed(outputs[0])}, ptr {place}, align 8")
-            return ""
-
-        def apart() -> str:
-            row = self.constant("i64", 8 * len(outputs))
-            offsets = self.emit(f"mul {self.ints} {index}, {row}")
+    The number of slots in use comes second.
+    """
+    segments = list(_segments(schedule(outputs)[0]))
+    # Each value's last reader, as (segment, block).
+    last_read: dict[Node, tuple[int, int]] = {}
+    for n, segment in enumerate(segments):
+        for m, block in enumerate(segment):
+            tests = [test for test, _ in block.guard]
+            last_read |= dict.fromkeys([*tests, *(a for x in block.nodes for a in x.args)], (n, m))
+    last_read |= dict.fromkeys(outputs, (len(segments) - 1, len(segments[-1])))
+    assembly.places = {x: ("%slots", x.detail) for x in ancestry(outputs) if x.op == "arg"}
+    functions, count = [], n_args + len(outputs)
+    free_after: list[list[int]] = [[] for _ in segments]
+    free: list[int] = []
+    for n, segment in enumerate(segments):
+        for m, block in enumerate(segment):
+            results = [node for node in block.nodes if last_read[node] > (n, m)]
+            assembly.block(Block(block.guard, block.nodes, results))
+            for node in results:
+                if last_read[node][0] > n:
+                    slot, count = (free.pop(), count) if free else (count, count + 1)
+                    assembly.places[node] = "%slots", slot
+                    assembly.store(node, ("%slots", slot))
+                    free_after[last_read[node][0]].append(slot)
+        free += free_after[n]
+        if segment is segments[-1]:
             for position, node in enumerate(outputs):
-                start = self.emit(f"getelementptr double, ptr %out, i64 {position}")
-                self.lines.append(self.masked("scatter", start, offsets, self.value(node)))
-            return ""
-
-        self.either("%full" if len(outputs) == 1 else "false", adjacent, apart)
-
-    def module(self, outputs: Sequence[Node], doubt: Node) -> str:
-        width, ints = self.width, self.ints
-        lanes = ", ".join(f"i64 {lane}" for lane in range(width))
-        wanted = self.emit(f"add {ints} {self.spread('%first')}, <{lanes}>")
-        last = self.spread(self.emit("sub i64 %n, 1"))
-        index = self.emit(self.call(ints, f"llvm.smin.v{width}i64", (ints, wanted), (ints, last)))
-        for node in ancestry([*outputs, doubt]):
-            if node.op == "arg":
-                self.names[node] = self.load(node.detail, index)
-        for block in schedule([*outputs, doubt])[0]:
-            self.block(block)
-        self.store(outputs, index)
-        found = self.any(self.value(doubt))
-        return _MODULE.format(
-            declarations="\n".join(self.declarations.values()),
-            body="\n".join(self.lines),
-            doubt=self.typed(doubt),
-            found=found,
-            width=width,
-            label=self.label,
-        )
+                assembly.store(node, ("%slots", n_args + position))
+        functions.append(assembly.finish(f"@segment{n}(ptr noalias %slots)"))
+    return functions, count
 
 
-_MODULE = """
-{declarations}
+def _each_lane(template: str) -> str:
+    return "\n".join(template.replace("#", str(lane)) for lane in range(lanes()))
+
+
+def loop_over_points(body: str, definitions: Sequence[str], n_args: int, n_outputs: int) -> str:
+    """Return a module whose `kernel` runs `body` on %slots, for some points at a time.
+
+    The arguments are in the first slots. The body leaves the outputs after them, and then a mask.
+    Lanes past the last point repeat it, so there is no separate loop for the remainder.
+    """
+    width = lanes()
+    return _KERNEL.format(
+        definitions="\n".join([*definitions, ATTRIBUTES]),
+        body=body,
+        width=width,
+        real=f"<{width} x double>",
+        mask=f"<{width} x i1>",
+        size=8 * width,
+        n_args=n_args,
+        n_outputs=n_outputs,
+        flag=n_args + n_outputs,
+        points=_each_lane(
+            "%wanted# = add i64 %first, #\n"
+            "%point# = call i64 @llvm.smin.i64(i64 %wanted#, i64 %last)\n"
+            f"%row# = getelementptr [{n_outputs} x double], ptr %out, i64 %point#"
+        ),
+        gather=_each_lane(
+            "%step# = mul i64 %point#, %stride\n"
+            "%source# = getelementptr i8, ptr %start, i64 %step#\n"
+            "%x# = load double, ptr %source#, align 1\n"
+            "%into# = getelementptr double, ptr %argument, i64 #\n"
+            "store double %x#, ptr %into#"
+        ),
+        scatter=_each_lane(
+            "%from# = getelementptr double, ptr %result, i64 #\n"
+            "%y# = load double, ptr %from#\n"
+            "%entry# = getelementptr double, ptr %row#, i64 %j\n"
+            "store double %y#, ptr %entry#"
+        ),
+    )
+
+
+_KERNEL = """
+{definitions}
+declare i64 @llvm.smin.i64(i64, i64)
 define i64 @kernel(i64 %base, ptr %layout, i64 %n, ptr %out, ptr %flags) #0 {{
-entry:
+begin:
+%address = ptrtoint ptr %flags to i64
+%past = add i64 %address, %n
+%padded = add i64 %past, 128
+%aligned = and i64 %padded, -64
+%slots = inttoptr i64 %aligned to ptr
+%last = sub i64 %n, 1
 br label %loop
 loop:
-%first = phi i64 [0, %entry], [%next, %{label}]
-%before = phi i1 [false, %entry], [%doubted, %{label}]
+%first = phi i64 [0, %begin], [%next, %flag]
+%before = phi i{width} [0, %begin], [%seen, %flag]
 %next = add i64 %first, {width}
 %full = icmp sle i64 %next, %n
+{points}
+br label %read
+read:
+%k = phi i64 [0, %loop], [%k1, %adjacent], [%k1, %apart]
+%k1 = add i64 %k, 1
+%unread = icmp slt i64 %k, {n_args}
+br i1 %unread, label %column, label %compute
+column:
+%offset_at = getelementptr [2 x i64], ptr %layout, i64 %k, i64 0
+%stride_at = getelementptr [2 x i64], ptr %layout, i64 %k, i64 1
+%offset = load i64, ptr %offset_at
+%stride = load i64, ptr %stride_at
+%located = add i64 %base, %offset
+%start = inttoptr i64 %located to ptr
+%argument = getelementptr {real}, ptr %slots, i64 %k
+%dense = icmp eq i64 %stride, 8
+%together = and i1 %dense, %full
+br i1 %together, label %adjacent, label %apart
+adjacent:
+%source = getelementptr double, ptr %start, i64 %first
+%x = load {real}, ptr %source, align 1
+store {real} %x, ptr %argument
+br label %read
+apart:
+{gather}
+br label %read
+compute:
 {body}
-%bytes = zext {doubt} to <{width} x i8>
-%place = getelementptr i8, ptr %flags, i64 %first
-store <{width} x i8> %bytes, ptr %place, align 1
-%doubted = or i1 %before, {found}
+%results = getelementptr {real}, ptr %slots, i64 {n_args}
+br label %write
+write:
+%j = phi i64 [0, %compute], [%j1, %write]
+%j1 = add i64 %j, 1
+%result = getelementptr {real}, ptr %results, i64 %j
+{scatter}
+%unwritten = icmp slt i64 %j1, {n_outputs}
+br i1 %unwritten, label %write, label %flag
+flag:
+%mask_at = getelementptr {real}, ptr %slots, i64 {flag}
+%mask = load {mask}, ptr %mask_at
+%bytes = zext {mask} %mask to <{width} x i8>
+%flags_at = getelementptr i8, ptr %flags, i64 %first
+store <{width} x i8> %bytes, ptr %flags_at, align 1
+%bits = bitcast {mask} %mask to i{width}
+%seen = or i{width} %before, %bits
 %more = icmp slt i64 %next, %n
 br i1 %more, label %loop, label %done
 done:
-%result = zext i1 %doubted to i64
-ret i64 %result
+%any = zext i{width} %seen to i64
+ret i64 %any
 }}
-attributes #0 = {{ nounwind "probe-stack"="inline-asm" }}
 """
-# `flags` needs this many bytes past its last point.
-PADDING = 8
+# flagged = kernel(base, layout, n_points, out, workspace), for at least one point. For each
+# argument, `layout` holds the offset of its first value from `base` and then its stride, in bytes.
+# The workspace begins with a byte for each point, its flag.
+SIGNATURE = ctypes.CFUNCTYPE(
+    ctypes.c_int64,
+    ctypes.c_int64,
+    ctypes.c_void_p,
+    ctypes.c_int64,
+    ctypes.c_void_p,
+    ctypes.c_void_p,
+)
 
 
-@cache
-def _llvm() -> Any:
-    from llvmlite import binding
-
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding
+def workspace_bytes(n_slots: int) -> int:
+    """Return how much workspace a kernel needs after its flags."""
+    return 128 + 8 * lanes() * n_slots
 
 
-def compile_kernel(outputs: Sequence[Node], doubt: Node) -> Any:
-    """Return a `Kernel` that writes the outputs and `doubt` of at least one point."""
-    llvm = _llvm()
-    *outputs, doubt = vectorised([*outputs, doubt])
-    features = llvm.get_host_cpu_features()
-    assembly = _Assembly(8 if features.get("avx512f") else 4)
-    module = llvm.parse_assembly(assembly.module(outputs, doubt), llvm.create_context())
-    target = llvm.Target.from_default_triple().create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=features.flatten(),
-        opt=1 if len(assembly.names) <= MAX_OPTIMISED_NODES else 0,
-        jit=True,
-    )
-    engine = llvm.create_mcjit_compiler(module, target)
-    engine.finalize_object()
-    kernel: Any = Kernel(engine.get_function_address("kernel"))
-    kernel.engine = engine  # It owns the code.
-    return kernel
+def compile_kernel(outputs: Sequence[Node], flag: Node, n_args: int) -> tuple[Any, int]:
+    """Return a function of the SIGNATURE, and its `workspace_bytes`."""
+    assembly = Assembly()
+    functions, n_slots = _straight_line(assembly, vectorised([*outputs, flag]), n_args)
+    body = "\n".join(f"call void @segment{n}(ptr %slots)" for n in range(len(functions)))
+    definitions = [*assembly.declarations.values(), *functions]
+    text = loop_over_points(body, definitions, n_args, len(outputs))
+    return link(text, "kernel", SIGNATURE), workspace_bytes(n_slots)
