@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from qsymb.codegen.compiled import Compiled, MpmathFunction, NumbaFunction, NumpyFunction
-from qsymb.codegen.exports import c_function, check_identifier, python_module
-from qsymb.codegen.tasks import ArrayTask, Expressions, MetricTask, choose
+from qsymb.codegen.expressions import Expressions
+from qsymb.codegen.targets.c import c_function, check_identifier
+from qsymb.codegen.targets.compiled import Compiled, MpmathFunction, NumbaFunction, NumpyFunction
+from qsymb.codegen.targets.python import python_module
+from qsymb.codegen.tasks import ArrayTask, MetricTask, Task, choose
 from qsymb.core import as_symbols
 
 
-def _tensorflow(task: ArrayTask | MetricTask) -> Compiled:
-    from qsymb.codegen.tensors import TensorflowFunction
+def _tensorflow(task: Task) -> Compiled:
+    from qsymb.codegen.targets.tensorflow import TensorflowFunction
 
     return TensorflowFunction(task)
 
@@ -23,7 +25,7 @@ BACKENDS: dict[str, Any] = {
 LANGUAGES = {"python": python_module, "c": c_function}
 
 
-def _task(args: Any, expr: Any) -> ArrayTask | MetricTask:
+def _task(args: Any, expr: Any) -> Task:
     if hasattr(expr, "coordinates"):
         return MetricTask.of(expr, "metric", args)
     return ArrayTask(as_symbols(args, "args"), Expressions.of(expr))
@@ -51,7 +53,7 @@ def lambdify_metric(metric: Any, backend: str = "numpy", quantity: str = "metric
     return BACKENDS[backend](MetricTask.of(metric, quantity))
 
 
-def _source(task: ArrayTask | MetricTask, language: str, name: str) -> str:
+def _source(task: Task, language: str, name: str) -> str:
     choose("language", language, LANGUAGES)
     check_identifier(name)
     return LANGUAGES[language](task.program(), name)

@@ -1,44 +1,100 @@
-"""A lowered function: what every backend starts from."""
+"""A lowered function, and what its errors count against: what every target starts from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 
 import sympy as sp
 
-from qsymb.codegen.graph import Node
+from qsymb.codegen.graph.derivatives import derivatives
+from qsymb.codegen.graph.nodes import Node
 
-if TYPE_CHECKING:
-    from qsymb.codegen.guard import Guard
+TOLERANCE = 1e-12
+DERIVATIVE_TOLERANCE = 1e-10
 
 
-@dataclass(frozen=True)
-class Check:
-    """Values whose error is measured together, against the sum of their sizes and `floor`.
+def norm_scales(values: Sequence[Node], units: Sequence[Node]) -> list[Node]:
+    """Return the norm of a tensor in the unit of each entry: unit_n · Σ_m |value_m/unit_m| / √N.
 
-    A `sharp` check is for formulas so long that a running bound would doubt ordinary points.
+    The units scale as the entries do when a coordinate is rescaled, and so the results do too.
     """
+    graph = values[0].graph
+    if len(values) == 1:
+        return [graph.zero]
+    sizes = (abs(value) * (1 / unit) for value, unit in zip(values, units, strict=True))
+    norm = graph.sum(sizes) * (1 / math.sqrt(len(values)))
+    return [norm * unit for unit in units]
 
-    values: Sequence[Node]
-    floor: Node | int = 0
-    tolerance: float = 1e-12
-    sharp: bool = False
+
+def entry_scales(values: Sequence[Node], is_complex: bool) -> list[Node]:
+    """Return the scales of entries that stand alone: the parts of a complex one share its size."""
+    if is_complex:
+        return [abs(values[n ^ 1]) for n in range(len(values))]
+    return [value.graph.zero for value in values]
 
 
 @dataclass(frozen=True)
 class Program:
     """Outputs in row-major order; a complex entry is two of them, the real part first.
 
-    A point that fails one of the `checks` is redone with more digits. The outputs in each of the
-    `norms` need only be accurate against the largest of them. A `guard` is the one check that
-    exports and TensorFlow make too.
+    An output is accurate if its error is within its tolerance of the larger of its own size and
+    its scale. A scale that is not finite at a point counts as 0 there.
+
+    `units` makes the outputs a tensor, whose entries are comparable once divided by them, and
+    `lengths` are √|G_kk| for the first arguments if those are coordinates. `turns_complex` says
+    that a real result may have complex parts, so a NaN in floats does not prove that there is none.
     """
 
     args: tuple[sp.Symbol, ...]
     outputs: Sequence[Node]
+    scales: Sequence[Node]
+    tolerances: Sequence[float]
     shape: tuple[int, ...]
-    is_complex: bool
-    checks: Sequence[Check]
-    norms: Sequence[range]
     description: str
-    guard: "Guard | None" = None
+    build_exact: Callable[[], Program]
+    is_complex: bool = False
+    turns_complex: bool = False
+    units: Sequence[Node] | None = None
+    lengths: Sequence[Node] = ()
+
+    @cached_property
+    def exact(self) -> Program:
+        """The same function with no series cut short, for arithmetic with more digits."""
+        return self.build_exact()
+
+    def derivative(self, order: int, n_variables: int | None = None) -> Program:
+        """Return all derivatives of one order in the first arguments, with their indices first."""
+        if not order:
+            return self
+        graph, count = self.outputs[0].graph, len(self.args) if n_variables is None else n_variables
+        values = derivatives(self.outputs, [graph.argument(k) for k in range(count)], order)[order]
+        return replace(
+            self,
+            outputs=values,
+            scales=self._derivative_scales(values, order, count),
+            tolerances=[DERIVATIVE_TOLERANCE] * len(values),
+            shape=(count,) * order + self.shape,
+            build_exact=lambda: self.exact.derivative(order, count),
+            units=None,
+        )
+
+    def _derivative_scales(self, values: Sequence[Node], order: int, count: int) -> list[Node]:
+        """Derivatives in the coordinates make one tensor; any other argument has its own unit."""
+        scales = entry_scales(values, self.is_complex)
+        if self.units is None:
+            return scales
+        p = len(self.lengths)
+        tensors: dict[tuple[int, ...], dict[int, Node]] = defaultdict(dict)
+        for n, (index, unit) in enumerate(product(product(range(count), repeat=order), self.units)):
+            lengths = (self.lengths[k] for k in sorted(index) if k < p)
+            tensors[tuple(max(k - p, -1) for k in index)][n] = math.prod(lengths, start=unit)
+        for units in tensors.values():
+            found = norm_scales([values[n] for n in units], list(units.values()))
+            for n, scale in zip(units, found, strict=True):
+                scales[n] = scale
+        return scales

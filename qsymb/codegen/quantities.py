@@ -1,19 +1,32 @@
 """What follows from a metric G by differentiating its program."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain, combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, product
 
-from qsymb.codegen.derivatives import jacobian
-from qsymb.codegen.graph import Node, ancestry, rewrite
+from qsymb.codegen.graph.derivatives import derivatives, jacobian
+from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
+from qsymb.codegen.program import DERIVATIVE_TOLERANCE, TOLERANCE, norm_scales
 
 Matrix = list[list[Node]]
+# An acceleration that cancels to nothing is measured against this share of its terms.
+LEAST_ACCELERATION = 2.0**-10
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Flat, row-major entries, with the `units` and `scales` that a `Program` has."""
+
+    entries: list[Node]
+    units: list[Node]
+    scales: list[Node]
 
 
 class Geometry:
-    """The nodes of G, its derivatives and its inverse. Each quantity is flat and row-major."""
+    """The nodes of G, its derivatives and its inverse."""
 
     def __init__(self, entries: Sequence[Node], coordinates: Sequence[Node]) -> None:
         self.coordinates = coordinates
@@ -43,8 +56,10 @@ class Geometry:
                 rows[i][k] *= 1 / rows[k][k]
         return rows, order
 
-    def pivots(self) -> list[Node]:
-        return [self._factors[0][k][k] for k in self.axis]
+    @cached_property
+    def lengths(self) -> list[Node]:
+        """√|G_kk|, the length of a unit step in each coordinate."""
+        return [abs(self.g[k][k]).call("sqrt") for k in self.axis]
 
     def _solve(self, right: Sequence[Node]) -> list[Node]:
         rows, order = self._factors
@@ -75,28 +90,39 @@ class Geometry:
         pairs = product(self.axis, repeat=2)
         return {(i, j): [symbol(k, i, j) for k in self.axis] for i, j in pairs}
 
-    def rate(self, order: int = 1) -> Node:
-        """Return ‖∂G‖/‖G‖, the size of Christoffel symbols unless they cancel, or ‖∂²G‖/‖G‖."""
-        slopes = dict.fromkeys(self._bends if order == 2 else chain(*chain(*self._slopes)))
-        return self.graph.sum(map(abs, slopes)) / self.graph.sum(map(abs, self.flat))
+    def metric(self) -> Tensor:
+        """Return G_ij, whose error counts against √|G_ii G_jj|."""
+        return self._against_diagonal(self.g)
 
-    def metric(self) -> list[Node]:
-        return self.flat
+    def _against_diagonal(self, matrix: Matrix) -> Tensor:
+        roots = [abs(matrix[k][k]).call("sqrt") for k in self.axis]
+        pairs = list(product(self.axis, repeat=2))
+        units = [roots[i] * roots[j] for i, j in pairs]
+        scales = [self.graph.zero if i == j else roots[i] * roots[j] for i, j in pairs]
+        return Tensor([matrix[i][j] for i, j in pairs], units, scales)
 
-    def inverse(self) -> list[Node]:
+    @cached_property
+    def _inverse(self) -> Matrix:
         solve, node = self._solve, self.graph.node
         columns = [solve([node(int(i == j)) for i in self.axis]) for j in self.axis]
-        return [columns[min(i, j)][max(i, j)] for i in self.axis for j in self.axis]
+        return [[columns[min(i, j)][max(i, j)] for j in self.axis] for i in self.axis]
 
-    def christoffel(self) -> list[Node]:
-        solve = self._solve
+    def inverse(self) -> Tensor:
+        return self._against_diagonal(self._inverse)
+
+    def christoffel(self) -> Tensor:
+        """Return Γᵏ_ij = Gᵏˡ Γ_{l,ij}."""
+        solve, s, indices = self._solve, self.lengths, list(product(self.axis, repeat=3))
         raised = {pair: solve(lowered) for pair, lowered in self._first_kind().items()}
-        return [raised[i, j][k] for k, i, j in product(self.axis, repeat=3)]
+        entries = [raised[i, j][k] for k, i, j in indices]
+        units = [s[i] * s[j] * (1 / s[k]) for k, i, j in indices]
+        return Tensor(entries, units, norm_scales(entries, units))
 
-    def acceleration(self, v: Sequence[Node]) -> list[Node]:
-        """Return −Γᵏ_ij vⁱ vʲ."""
+    def acceleration(self) -> Tensor:
+        """Return −Γᵏ_ij vⁱ vʲ, for velocities in the arguments after the coordinates."""
+        graph, s = self.graph, self.lengths
+        v = [graph.argument(self.size + k) for k in self.axis]
         dg, pairs = self._slopes, list(combinations_with_replacement(self.axis, 2))
-        products = [v[i] * v[j] for i, j in pairs]
 
         def weight(k: int, i: int, j: int) -> Node:
             if i == j:
@@ -104,13 +130,16 @@ class Geometry:
             i, j = (j, i) if j == k else (i, j)
             return dg[k][i][j] - dg[i][k][j] - dg[j][k][i]
 
-        return self._solve(
-            [self._dot(products, [weight(k, i, j) for i, j in pairs]) for k in self.axis]
-        )
+        terms = [[v[i] * v[j] * weight(k, i, j) for i, j in pairs] for k in self.axis]
+        entries = self._solve([graph.sum(row) for row in terms])
+        units = [1 / length for length in s]
+        least = self._dot([graph.sum(map(abs, row)) for row in terms], units) * LEAST_ACCELERATION
+        norm = (self._dot(list(map(abs, entries)), s) + least) * self.size**-0.5
+        return Tensor(entries, units, [norm * unit for unit in units])
 
-    def curvature(self) -> list[Node]:
+    def curvature(self) -> Tensor:
         """Return gᵃᶜ gᵇᵈ R_abcd, summed over the independent components alone."""
-        lowered, solve, inverse = self._first_kind(), self._solve, self._square(self.inverse())
+        lowered, solve, inverse = self._first_kind(), self._solve, self._inverse
         raised = {pair: solve(column) for pair, column in lowered.items()}
 
         def bend(k: int, m: int, i: int, j: int) -> Node:
@@ -127,7 +156,48 @@ class Geometry:
                 )
                 area = inverse[a][c] * inverse[b][d] - inverse[a][d] * inverse[b][c]
                 terms.append((2 if (a, b) == (c, d) else 4) * (area * riemann))
-        return [self.graph.sum(terms)]
+        return Tensor([self.graph.sum(terms)], [self.graph.one], [self.graph.zero])
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What code for a metric can give. `description` goes into the header of an export.
+
+    `closed_form` names a formula that some metrics have at hand, which may be the shorter one.
+    """
+
+    tensor: Callable[[Geometry], Tensor]
+    rank: int
+    tolerance: float
+    description: str
+    takes_velocities: bool = False
+    closed_form: str | None = None
+
+
+QUANTITIES = {
+    "metric": Quantity(Geometry.metric, 2, TOLERANCE, "the metric G[i, j]"),
+    "inverse": Quantity(Geometry.inverse, 2, TOLERANCE, "the inverse metric"),
+    "christoffel": Quantity(
+        Geometry.christoffel,
+        3,
+        DERIVATIVE_TOLERANCE,
+        "the Christoffel symbols Gamma[k, i, j], with k the upper index",
+    ),
+    "acceleration": Quantity(
+        Geometry.acceleration,
+        1,
+        DERIVATIVE_TOLERANCE,
+        "the geodesic acceleration, -Gamma[k, i, j] v[i] v[j]",
+        takes_velocities=True,
+    ),
+    "curvature": Quantity(
+        Geometry.curvature,
+        0,
+        DERIVATIVE_TOLERANCE,
+        "the scalar curvature",
+        closed_form="curvature_formula",
+    ),
+}
 
 
 def economical(values: Sequence[Node]) -> list[Node]:
@@ -150,20 +220,3 @@ def economical(values: Sequence[Node]) -> list[Node]:
         return tail
 
     return rewrite(values, rule)
-
-
-def derivatives(values: Sequence[Node], variables: Sequence[Node], order: int) -> list[list[Node]]:
-    """Return the flat arrays of derivatives of order 0 to `order`, with the new indices first."""
-    count = len(variables)
-    level: dict[tuple[int, ...], Sequence[Node]] = {(): values}
-    result = [list(values)]
-    for rank in range(1, order + 1):
-        rows = jacobian([node for row in level.values() for node in row], variables)
-        level = {
-            (k, *index): rows[k][n * len(values) : (n + 1) * len(values)]
-            for n, index in enumerate(level)
-            for k in range(index[0] + 1 if index else count)
-        }
-        indices = product(range(count), repeat=rank)
-        result.append([node for index in indices for node in level[tuple(sorted(index))]])
-    return result

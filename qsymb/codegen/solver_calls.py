@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from qsymb.codegen.evaluator import Evaluator
-from qsymb.codegen.program import Program
-from qsymb.codegen.tasks import SLOPE_TOLERANCE, Expressions, MetricTask, jet_program
+from qsymb.codegen.expressions import Expressions
+from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.program import DERIVATIVE_TOLERANCE, Program
+from qsymb.codegen.tasks import ArrayTask, MetricTask, Task
 from qsymb.core import InvalidInput, as_count, as_symbols
 
 # Solvers use a metric's second derivatives for Newton steps alone, which correct themselves.
@@ -46,11 +47,28 @@ class Batched:
         return tuple([flat[:, columns].reshape(rows + shape) for columns, shape in self._pieces])
 
 
-def _jets(args: Any, expr: Any, n_variables: int, order: int, later: float) -> Batched:
-    expressions, ranks = Expressions.of(expr), range(as_count(order, "order") + 1)
-    tolerances = [SLOPE_TOLERANCE if rank < 2 else later for rank in ranks]
-    build = partial(jet_program, args, expressions, n_variables, tolerances)
-    return Batched(build, [(n_variables,) * rank + expressions.shape for rank in ranks])
+def _joined(program: Program, n_variables: int, order: int, later: float) -> Program:
+    """Return the values and their derivatives, with the tolerance `later` from the second on."""
+    levels = [program.derivative(rank, n_variables) for rank in range(order + 1)]
+    outputs = [node for level in levels for node in level.outputs]
+    first = [tolerance for level in levels[:2] for tolerance in level.tolerances]
+    return replace(
+        program,
+        outputs=outputs,
+        scales=[scale for level in levels for scale in level.scales],
+        tolerances=first + [later] * (len(outputs) - len(first)),
+        build_exact=lambda: _joined(program.exact, n_variables, order, later),
+    )
+
+
+def _jet_program(task: Task, n_variables: int, order: int, later: float) -> Program:
+    return _joined(task.program(), n_variables, order, later)
+
+
+def _jets(task: Task, n_variables: int, order: int, later: float) -> Batched:
+    ranks = range(as_count(order, "order") + 1)
+    build = partial(_jet_program, task, n_variables, order, later)
+    return Batched(build, [(n_variables,) * rank + task.expressions.shape for rank in ranks])
 
 
 def jets(args: Any, expr: Any, order: int) -> Batched:
@@ -64,20 +82,15 @@ def jets(args: Any, expr: Any, order: int) -> Batched:
     (array([18.]), array([[12.,  9.]]))
     """
     symbols = as_symbols(args, "args")
-    return _jets(symbols, expr, len(symbols), order, SLOPE_TOLERANCE)
+    task = ArrayTask(symbols, Expressions.of(expr), in_norm=True)
+    return _jets(task, len(symbols), order, DERIVATIVE_TOLERANCE)
 
 
 def metric_jets(metric: Any, order: int) -> Batched:
     """Return a function from points (n, p) to (G, dG[n, k, i, j], d2G[n, k, l, i, j], …)."""
-    args = (*metric.coordinates, *metric.constants)
-    return _jets(args, metric, len(metric.coordinates), order, HESSIAN_TOLERANCE)
+    return _jets(MetricTask.of(metric, "metric"), len(metric.coordinates), order, HESSIAN_TOLERANCE)
 
 
-def metric_acceleration(metric: Any, guarded: bool) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function from points and velocities, side by side in C-contiguous floats (n, 2p).
-
-    Unless `guarded`, it may lose digits in a direction in which G all but vanishes. That costs a
-    path no length, and spares a solver ball arithmetic at its wild first guesses.
-    """
-    program = MetricTask.of(metric, "acceleration").program()
-    return Evaluator(program if guarded else replace(program, guard=None)).at_points
+def metric_acceleration(metric: Any) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from points and velocities, side by side in C-contiguous floats (n, 2p)."""
+    return Evaluator(MetricTask.of(metric, "acceleration").program()).at_points

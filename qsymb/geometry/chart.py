@@ -151,8 +151,7 @@ class Chart:
         if not good.all():
             raise self.outside(points[good.argmin()], "x")
         try:
-            accelerate = self.source.guarded_acceleration if self.order == 2 else self.acceleration
-            result = accelerate(np.ascontiguousarray(np.hstack([points, velocities])))
+            result = self.acceleration(np.ascontiguousarray(np.hstack([points, velocities])))
         except np.linalg.LinAlgError:
             result = np.full(points.shape, np.nan)
         # A redundant parameter shows at every point, even if rounding keeps the result finite.

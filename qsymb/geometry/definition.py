@@ -100,11 +100,10 @@ class Written(Definition):
 
 @dataclass(frozen=True, eq=False)
 class Derived(Definition):
-    """Scalars that qsymb derived; the domain and the formulas may be put off as callables."""
+    """Scalars that qsymb derived; the domain and the printed form may be put off as callables."""
 
     given: Rows
     condition: Any
-    program: Callable[[], Any] | None
     display: Callable[[], Any] | None
 
     @cached_property
@@ -117,15 +116,7 @@ class Derived(Definition):
 
     @cached_property
     def formula(self) -> Any:
-        if self.program is None:
-            return scalars.smooth(self.given)
-        # A symbol that has cancelled from the closed form may linger in the program.
-        formula = self.program()
-        parts = dict(formula.parts)
-        idle = sp.Tuple(formula.value, *parts.values()).free_symbols - self.free_symbols
-        values = {s: sp.Rational(-3 if s.is_nonpositive else 3, 7) for s in idle - set(parts)}
-        fixed = tuple((name, part.xreplace(values)) for name, part in formula.parts)
-        return scalars.Formula(formula.value.xreplace(values), fixed)
+        return scalars.smooth(self.given)
 
     @cached_property
     def readable(self) -> Any:

@@ -62,15 +62,14 @@ class Metric(ClosedForms):
         rows: list[list[Any]],
         coordinates: Any,
         domain: Any = None,
-        formula: Callable[[], Any] | None = None,
         readable: Callable[[], Any] | None = None,
     ) -> "Metric":
         """Return the metric with `rows` of exact scalars, which reach SymPy only when asked for.
 
-        `domain` may be a callable that gives the condition; `formula` gives the `Formula` for
-        numeric code, and `readable` the one to print. Each must pickle, and is called on first use.
+        `domain` may be a callable that gives the condition, and `readable` gives the `Formula`
+        to print. Each must pickle, and is called on first use.
         """
-        return cls._make(coordinates, Derived(list(map(list, rows)), domain, formula, readable))
+        return cls._make(coordinates, Derived(list(map(list, rows)), domain, readable))
 
     @classmethod
     def from_numeric(cls, source: Any, coordinates: Any) -> "Metric":

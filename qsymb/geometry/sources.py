@@ -66,11 +66,7 @@ class FormulaSource:
 
     @cached_property
     def acceleration(self) -> Any:
-        return codegen.metric_acceleration(self._metric, guarded=False)
-
-    @cached_property
-    def guarded_acceleration(self) -> Any:
-        return codegen.metric_acceleration(self._metric, guarded=True)
+        return codegen.metric_acceleration(self._metric)
 
     @cached_property
     def _rough(self) -> Any:

@@ -19,7 +19,7 @@ from qsymb.transport import numeric as arrays
 from qsymb.transport import states
 from qsymb.transport.calculi import Fermionic, MarkovChain
 from qsymb.transport.calculus import Calculus
-from qsymb.transport.exact.metrics import Fisher, Wasserstein, numeric_formula
+from qsymb.transport.exact.metrics import Fisher, Wasserstein
 from qsymb.transport.family import ModelSource, SymbolicFamily
 from qsymb.transport.means import fisher_mean, wasserstein_mean
 from qsymb.transport.numeric.space import ROUNDING
@@ -137,8 +137,7 @@ class Model:
     def _derived(self, kind: Wasserstein | Fisher) -> Metric:
         found = kind.closed_form(self.state, [self.state.diff(x) for x in self.parameters])
         domain = partial(self._domain, isinstance(kind, Wasserstein))
-        formula = partial(numeric_formula, kind, self.state, self.parameters, found.rows)
-        return Metric.from_scalars(found.rows, self.parameters, domain, formula, found.readable)
+        return Metric.from_scalars(found.rows, self.parameters, domain, found.readable)
 
     def wasserstein_metric(self, numeric: bool = False) -> Metric:
         """Return G_ij = Re⟨∂_i ρ, (−Δ_ρ)⁻¹ ∂_j ρ⟩, in closed form unless `numeric`."""

@@ -7,13 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import sympy as sp
-
-from qsymb import codegen
 from qsymb.algebra import Element
 from qsymb.algebra.spectral import Eigenspace
 from qsymb.core import InvalidInput, NoClosedForm, TooLarge
-from qsymb.scalars import ONE, ZERO, Formula, Scalar, Tower, named, smooth
+from qsymb.scalars import ONE, Scalar, Tower, named
 from qsymb.scalars.scalar import common, over_one_denominator
 from qsymb.transport import means
 from qsymb.transport.exact.derivation import SHORT, Derivation, derive, longest
@@ -66,9 +63,6 @@ class Wasserstein:
             system = self._system(rho, tangents, weights)
         return derive(system, scale, scales)
 
-    def program(self, rho: Element, tangents: Sequence[Element], weights: Weights) -> Rows:
-        return self._system(rho, tangents, weights).form_over_steps(2)
-
 
 @dataclass(frozen=True)
 class Fisher:
@@ -92,22 +86,18 @@ class Fisher:
             return Derivation(self._spectral(spaces, tangents, weights))
         return Derivation(self._spectral(spaces, tangents, lambda *a: named(weights(*a), 2, True)))
 
-    def program(self, rho: Element, tangents: Sequence[Element], weights: Weights) -> Rows:
-        return self._spectral(rho.eigenspaces, tangents, weights, inverted=True)
-
     def _spectral(
         self,
         spaces: Sequence[Eigenspace],
         tangents: Sequence[Element],
         weights: Weights,
-        inverted: bool = False,
     ) -> Rows:
         algebra, pairs = tangents[0].algebra, []
         for a in spaces:
             terms = []
             for b in spaces:
                 if value := weights(ONE, a.value, ONE, b.value):
-                    terms.append((value if inverted else 1 / value, b.projector))
+                    terms.append((1 / value, b.projector))
                 elif any(a.projector * tangent * b.projector for tangent in tangents):
                     raise InvalidInput(
                         f"state is nowhere faithful, so its {self.kind!r} metric is infinite. "
@@ -135,39 +125,3 @@ def _is_short(system: System, scale: Scalar) -> bool:
     with contextlib.suppress(TooLarge):
         return longest(system.expanded_form(limit)) <= limit
     return False
-
-
-def numeric_formula(
-    kind: Wasserstein | Fisher, rho: Element, parameters: Sequence[sp.Symbol], rows: Rows
-) -> Formula:
-    """Return G for generated code: the closed form, with a branch where its roots vanish."""
-    plain = smooth(rows)
-    if codegen.is_regular(plain):
-        return plain
-    try:
-        tower, spaces = singular_roots(rho), rho.eigenspaces
-    except NoClosedForm:
-        return plain
-    if not tower.roots:
-        return plain
-
-    def rewritten(a: Element) -> Element:
-        return a.like({key: tower.polynomial(x) for key, x in a.coefficients.items()})
-
-    state = rewritten(rho)
-    state.eigenspaces = [
-        Eigenspace(tower.polynomial(s.value), rewritten(s.projector)) for s in spaces
-    ]
-
-    def weights(left: Scalar, a: Scalar, right: Scalar, b: Scalar) -> Scalar:
-        if isinstance(kind, Wasserstein):
-            return tower.mean(kind.mean, left * a, right * b)
-        return tower.mean(lambda *args: 1 / kind.mean(*args), a, b) if a or b else ZERO
-
-    near = kind.program(state, [state.diff(x) for x in parameters], weights)
-    condition = tower.near_singular(space.value for space in spaces)
-    both, p = smooth([*near, *rows]), len(parameters)
-    value = sp.ImmutableMatrix(
-        p, p, lambda i, j: sp.Piecewise((both.value[i, j], condition), (both.value[p + i, j], True))
-    )
-    return Formula(value, both.parts)

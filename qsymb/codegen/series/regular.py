@@ -6,13 +6,12 @@ from typing import Any
 
 import sympy as sp
 
-from qsymb.codegen.cancelling import without_singularities
-from qsymb.codegen.tails import is_root
+from qsymb.codegen.series.cancelling import without_singularities
+from qsymb.codegen.series.tails import is_root
 from qsymb.scalars import AtanhTail, LogMean
 
 MAX_SUBEXPRESSIONS = 4000
 MAX_DEPTH = 60
-SMOOTH = (AtanhTail, LogMean)
 SERIES = (AtanhTail, LogMean, sp.atanh, sp.acoth, sp.log, sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh)
 
 Parts = tuple[tuple[sp.Symbol, sp.Expr], ...]
@@ -34,7 +33,9 @@ def depths(entries: Iterable[sp.Basic], parts: Parts) -> dict[Any, int]:
 
 
 @lru_cache(maxsize=64)
-def regularised(entries: tuple[sp.Basic, ...], parts: Parts) -> tuple[sp.Basic, ...] | None:
+def regularised(
+    entries: tuple[sp.Basic, ...], parts: Parts, exact: bool
+) -> tuple[sp.Basic, ...] | None:
     """Return better entries that need no parts, or None if there are none to be had."""
     found = depths(entries, parts)
     if len(found) > MAX_SUBEXPRESSIONS or max(found.values(), default=0) > MAX_DEPTH:
@@ -48,5 +49,5 @@ def regularised(entries: tuple[sp.Basic, ...], parts: Parts) -> tuple[sp.Basic, 
     for name, definition in parts:
         full[name] = definition.xreplace(full)
     expanded = [entry.xreplace(full) for entry in entries] if parts else list(entries)
-    better = without_singularities(expanded)
+    better = without_singularities(expanded, exact)
     return None if better == expanded else tuple(better)

@@ -13,9 +13,11 @@ import numpy as np
 import sympy as sp
 from flint import arb
 
-from qsymb.codegen.graph import Node, Operand
+from qsymb.codegen.graph.nodes import Node, Operand
 
 NEGLIGIBLE = 2.0**-56
+# The function "exptail" is called on smaller arguments only.
+EXP_TAIL_RADIUS = Fraction(1, 64)
 
 
 def polynomial(coefficients: Sequence[Operand], x: Node) -> Node:
@@ -85,6 +87,25 @@ def _log_ratio(a: Node, b: Node) -> Node:
     return (((a < 0) & (b > 0)) | ((a > 0) & (b < 0))).select(a.graph.nan, value)
 
 
+def _ends(weight: Sequence[int]) -> tuple[list[int], list[int]]:
+    """Return the derivatives of P at 0 and at 1, which integration by parts leaves."""
+    at_one = [sum(c * perm(n, k) for n, c in enumerate(weight)) for k in range(len(weight))]
+    return [c * factorial(k) for k, c in enumerate(weight)], at_one
+
+
+def _by_parts(weight: Sequence[int], a: Node, b: Node, log: Node) -> Node:
+    """Return ∫₀¹ P(s) aˢ b¹⁻ˢ ds from log = log(a/b)."""
+    (at_zero, at_one), step = _ends(weight), 1 / log
+    return (a * _horner(at_one, -step) - b * _horner(at_zero, -step)) * step
+
+
+def _over_powers(order: tuple[int, int], a: Node, b: Node, integral: Node) -> Node:
+    for operand, count in zip((a, b), order, strict=True):
+        for _ in range(count):
+            integral = integral * (1 / operand)
+    return integral
+
+
 def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
     """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `_weight`."""
     i, j = order
@@ -94,21 +115,15 @@ def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
     # All orders with the same P up to its sign share one integral.
     sign = 1 if _weight(i, j)[-1] > 0 else -1
     weight = tuple(sign * c for c in _weight(i, j))
-    # Integration by parts leaves the derivatives of P at the two ends.
-    at_one = [sum(c * perm(n, k) for n, c in enumerate(weight)) for k in range(len(weight))]
-    at_zero = [c * factorial(k) for k, c in enumerate(weight)]
-    step = 1 / log
-    far = (a * _horner(at_one, -step) - b * _horner(at_zero, -step)) * step
     radius = 1 if i + j == 1 else 2 if i + j <= 3 else 4
     near = b * polynomial(_weight_series(weight, radius), log)
-    value = (abs(log) < radius).select(near, far)
-    for _ in range(i):
-        value = value * (1 / a)
-    for _ in range(j):
-        value = value * (1 / b)
+    value = _over_powers(
+        order, a, b, (abs(log) < radius).select(near, _by_parts(weight, a, b, log))
+    )
+    at_zero, at_one = _ends(weight)
     for count, vanishing, other, ends, side in ((i, a, b, at_zero, 1), (j, b, a, at_one, -1)):
         if count:
-            # The first term of `far` that is left decides the sign of the infinity.
+            # The first term of the integral that is left decides the sign of the infinity.
             power = next(k for k, end in enumerate(ends) if end)
             direction = 1 if ends[power] * side**power > 0 else -1
             pole = direction * a.graph.infinity * other.call("sign") ** (i + j + 1)
@@ -116,13 +131,28 @@ def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
     return sign * value
 
 
-def log_mean_ball(order: tuple[int, int], a: arb, b: arb) -> arb:
-    i, j = order
-    if (a == 0 and not i) or (b == 0 and not j):
-        return arb(0) if a != b or order == (0, 0) else arb.nan()
-    log = (a / b).log()
-    moments = (c * log.hypgeom_1f1(n + 1, n + 2) / (n + 1) for n, c in enumerate(_weight(i, j)))
-    return b * sum(moments) / (a**i * b**j)
+def _integral_near(weight: Sequence[int], l: Node) -> Node:
+    """Return ∫₀¹ P(s) e^(sl) ds, from the tails E_n(l) = Σ_j lʲ/(j + n)! of the exponential.
+
+    With P(s) = Σ p_n (1 − s)ⁿ/n!, it is Σ p_n E_(n+1), and E_n = 1/n! + l·E_(n+1).
+    """
+    at_one = _ends(weight)[1]
+    tail, total = l.call("exptail", detail=(len(at_one),)), l.graph.zero
+    for n in reversed(range(len(at_one))):
+        total, tail = total + (-1) ** n * at_one[n] * tail, Fraction(1, factorial(n)) + l * tail
+    return total
+
+
+def log_mean_exactly(order: tuple[int, int], a: Node, b: Node) -> Node:
+    """Return what `log_mean` does, by identities alone. A pole is NaN, as any division by 0 is."""
+    weight, log = _weight(*order), (a / b).call("log")
+    is_near = abs(log).call("estimate") < EXP_TAIL_RADIUS
+    integral = is_near.select(b * _integral_near(weight, log), _by_parts(weight, a, b, log))
+    return _over_powers(order, a, b, (a * b).equals(0).select(0, integral))
+
+
+def exp_tail_ball(order: tuple[int], x: arb) -> arb:
+    return x.hypgeom_1f1(1, order[0] + 1) / factorial(order[0])
 
 
 def atanh_tail_partials(value: Node, u: Node) -> tuple[Node]:

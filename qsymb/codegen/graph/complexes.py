@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from qsymb.codegen.graph import Node
+from qsymb.codegen.graph.nodes import Node
 
 
 @dataclass(frozen=True)

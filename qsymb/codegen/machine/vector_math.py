@@ -9,8 +9,8 @@ from fractions import Fraction
 from functools import cache
 from math import factorial, sqrt
 
-from qsymb.codegen.graph import Node, rewrite
-from qsymb.codegen.smooth import economised, polynomial
+from qsymb.codegen.graph.nodes import Node, rewrite
+from qsymb.codegen.graph.smooth import economised, polynomial
 
 LOG_2 = Fraction("0.693147180559945309417232121458176568075500134360255254120680")
 HALF_PI = Fraction("1.570796326794896619231321691639751442098584699687552910487472")

@@ -1,11 +1,12 @@
 """Differentiation of the graph."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
-from qsymb.codegen.functions import FUNCTIONS
-from qsymb.codegen.graph import BOOLEAN, Node, ancestry
-from qsymb.codegen.schedule import Guard, guards_of, where
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import BOOLEAN, Node, ancestry
+from qsymb.codegen.graph.schedule import Conditions, conditions_of, where
 from qsymb.core import InvalidInput
 
 
@@ -50,7 +51,7 @@ def jacobian(outputs: Sequence[Node], variables: Sequence[Node]) -> list[list[No
     A node that depends on the variables through one earlier node alone, as a function of r² does,
     is differentiated once in that node, its hub, rather than once in each variable.
 
-    >>> from qsymb.codegen.graph import Graph
+    >>> from qsymb.codegen.graph.nodes import Graph
     >>> x = Graph().argument(0)
     >>> jacobian([x.call("sin")], [x]) == [[x.call("cos")]]
     True
@@ -86,30 +87,47 @@ def jacobian(outputs: Sequence[Node], variables: Sequence[Node]) -> list[list[No
     return [derivatives(variable) for variable in variables]
 
 
+def derivatives(values: Sequence[Node], variables: Sequence[Node], order: int) -> list[list[Node]]:
+    """Return the flat arrays of derivatives of order 0 to `order`, with the new indices first."""
+    count = len(variables)
+    level: dict[tuple[int, ...], Sequence[Node]] = {(): values}
+    result = [list(values)]
+    for rank in range(1, order + 1):
+        rows = jacobian([node for row in level.values() for node in row], variables)
+        level = {
+            (k, *index): rows[k][n * len(values) : (n + 1) * len(values)]
+            for n, index in enumerate(level)
+            for k in range(index[0] + 1 if index else count)
+        }
+        indices = product(range(count), repeat=rank)
+        result.append([node for index in indices for node in level[tuple(sorted(index))]])
+    return result
+
+
 def _share(node: Node, operand: Node, slope: Node) -> Node:
     """Return `slope` times the derivative of a node in one operand."""
     return _chain(node, lambda arg: slope if arg is operand else node.graph.zero)
 
 
-def influences(output: Node) -> dict[Node, tuple[Node, Guard]]:
+def influences(output: Node) -> dict[Node, tuple[Node, Conditions]]:
     """Return the derivative of an output in each node below it, and when that node is in use."""
     graph, nodes = output.graph, ancestry([output])
-    guards = guards_of([output], nodes)
+    conditions = conditions_of([output], nodes)
     shares: dict[Node, list[Node]] = {output: [graph.one]}
     found = {}
     for node in reversed(nodes):
         if node not in shares:
             continue
         slope = graph.sum(shares[node])
-        found[node] = slope, guards[node]
+        found[node] = slope, conditions[node]
         for position, arg in enumerate(node.args if node.varies else ()):
             is_order = node.op in FUNCTIONS and (not arg.varies or partials(node)[position] is None)
             if arg.op in BOOLEAN or is_order or arg in node.args[:position]:
                 continue
             # A branch's own nodes are in use only where it is taken, so they need no second test.
             if node.op == "select":
-                share, guard = slope, guards[node] | {(node.args[0], position == 1)}
+                share, when = slope, conditions[node] | {(node.args[0], position == 1)}
             else:
-                share, guard = _share(node, arg, slope), guards[node]
-            shares.setdefault(arg, []).append(where(guard - guards[arg], share))
+                share, when = _share(node, arg, slope), conditions[node]
+            shares.setdefault(arg, []).append(where(when - conditions[arg], share))
     return found

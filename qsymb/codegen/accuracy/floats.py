@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from qsymb.codegen.balls import Balls
-from qsymb.codegen.functions import FUNCTIONS
-from qsymb.codegen.graph import BOOLEAN, Graph, Node, ancestry, rewrite
+from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node, ancestry, rewrite
 
 
 def _float(graph: Graph, value: float) -> Node:
@@ -46,7 +46,7 @@ def _expand(node: Node, *args: Node) -> Node | None:
     return None if expand is None else expand(node.detail, *args)
 
 
-def elementary(outputs: Sequence[Node]) -> list[Node]:
+def in_floats(outputs: Sequence[Node]) -> list[Node]:
     """Return the outputs in operations that floating-point targets have."""
     result = _fold(outputs)
     while any(getattr(FUNCTIONS.get(node.op), "expand", None) for node in ancestry(result)):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from qsymb.codegen.graph import BOOLEAN, Node
-from qsymb.codegen.printing import ATOM, Printer, indented
-from qsymb.codegen.schedule import Block
+from qsymb.codegen.graph.nodes import BOOLEAN, Node
+from qsymb.codegen.graph.printing import ATOM, Printer, indented
+from qsymb.codegen.graph.schedule import Block
 
 RESERVED = ("np", "scipy", "out", "zero", "never", "taken", "len", "range", "float", "bool")
 # A branch shorter than this is quicker to run on all points than to pick its own out.
@@ -31,7 +31,7 @@ class NumpyPrinter(Printer):
     }
 
     def _branch(self, block: Block) -> list[str]:
-        lines = [f"taken = {self.guard(block, ' & ', '~')}", "if taken.any():"]
+        lines = [f"taken = {self.when(block, ' & ', '~')}", "if taken.any():"]
         if len(block.nodes) < WORTH_PICKING:
             lines += indented(self.assignments(block))
         else:
@@ -60,10 +60,10 @@ class NumpyPrinter(Printer):
 
     def kernel(self, name: str) -> str:
         lines = []
-        if any(block.guard for block in self.blocks):
+        if any(block.when for block in self.blocks):
             lines.append("zero, never = np.zeros(len(out)), np.zeros(len(out), bool)")
         for block in self.blocks:
-            if block.guard:
+            if block.when:
                 lines += self._branch(block)
             else:
                 lines += self.assignments(block)

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from qsymb.codegen.evaluator import Evaluator
+from qsymb.codegen.machine.evaluator import Evaluator
 
 # Numba copies a kernel's address into its callers, and never frees those.
 _IN_USE: list[Any] = []

@@ -6,8 +6,8 @@ from typing import Any
 
 from flint import arb
 
-from qsymb.codegen import smooth
-from qsymb.codegen.graph import Node, ancestry
+from qsymb.codegen.graph import identities, smooth
+from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
 from qsymb.core import InvalidInput
 
 
@@ -18,30 +18,35 @@ class Function:
     `partials(value, *operands)` gives one derivative for each operand, or None where there is no
     formula. `margin(*operands)` is negative where the function is not real. `expand(detail,
     *operands)` writes it in simpler functions, for all floating-point targets. `roundings` bounds
-    the relative error of those targets, in units of 2⁻⁵³.
+    the relative error of those targets, in units of 2⁻⁵³. `definition(detail, *operands)` is an
+    identity for arithmetic with more digits; a function without one has a `ball` form.
     """
 
     partials: Callable[..., tuple[Any, ...]]
-    ball: Callable[..., Any]
+    ball: Callable[..., Any] | None
     numpy: str | None = None
     c: str | None = None
     tensorflow: str | None = None
     margin: Callable[..., Node] | None = None
     expand: Callable[..., Node] | None = None
     roundings: int = 4
+    definition: Callable[..., Node] | None = None
 
 
-def _elementary(name: str, slope: Callable[..., Any], margin: Any = None) -> Function:
+def _elementary(
+    name: str, slope: Callable[..., Any], margin: Any = None, definition: Any = None
+) -> Function:
     """Return a function of one variable that has the same name nearly everywhere."""
     numpy = f"arc{name[1:]}" if name.startswith("a") else name
     return Function(
         lambda value, x: (slope(value, x),),
-        getattr(arb, name),
+        None if definition else getattr(arb, name),
         f"np.{numpy}",
         name,
         f"tf.math.{name}",
         margin,
         roundings=1 if name == "sqrt" else 2,
+        definition=definition and (lambda _, x: definition(x)),
     )
 
 
@@ -75,6 +80,15 @@ def _bessel(kind: str, scipy: str, lower: int, upper: int) -> Function:
     )
 
 
+def _spelled_out(partials: Callable[..., tuple[Any, ...]], form: Callable[..., Node]) -> Function:
+    """Return a function that is the same few comparisons in every arithmetic."""
+
+    def spelled(_: None, *operands: Node) -> Node:
+        return form(*operands)
+
+    return Function(partials, None, expand=spelled, roundings=0, definition=spelled)
+
+
 def _sign(x: Node) -> Node:
     return (x > 0).select(1, (x < 0).select(-1, x))
 
@@ -101,10 +115,6 @@ def _unit_margin(x: Node) -> Node:
     return 1 - abs(x)
 
 
-def _cosine_of_arcsine(x: Node) -> Node:
-    return ((1 - x) * (1 + x)).call("sqrt")
-
-
 def _elliptic(name: str, m: arb) -> arb:
     value = getattr(m + 0j, name)()
     return value.real if m <= 1 else arb.nan()
@@ -125,26 +135,37 @@ FUNCTIONS: dict[str, Function] = {
     "log1p": _elementary("log1p", lambda v, x: 1 / (1 + x), lambda x: 1 + x),
     "sin": _elementary("sin", lambda v, x: x.call("cos")),
     "cos": _elementary("cos", lambda v, x: -x.call("sin")),
-    "tan": _elementary("tan", lambda v, x: 1 + v * v),
-    "sinh": _elementary("sinh", lambda v, x: x.call("cosh")),
-    "cosh": _elementary("cosh", lambda v, x: x.call("sinh")),
-    "tanh": _elementary("tanh", lambda v, x: (1 / x.call("cosh")) ** 2),
-    "asin": _elementary("asin", lambda v, x: 1 / _cosine_of_arcsine(x), _unit_margin),
-    "acos": _elementary("acos", lambda v, x: -1 / _cosine_of_arcsine(x), _unit_margin),
-    "atan": _elementary("atan", lambda v, x: 1 / (1 + x * x)),
-    "asinh": _elementary("asinh", lambda v, x: 1 / (1 + x * x).call("sqrt")),
-    "acosh": _elementary(
-        "acosh", lambda v, x: 1 / ((x - 1) * (x + 1)).call("sqrt"), lambda x: x - 1
+    "tan": _elementary("tan", lambda v, x: 1 + v * v, definition=identities.tan),
+    "sinh": _elementary("sinh", lambda v, x: x.call("cosh"), definition=identities.sinh),
+    "cosh": _elementary("cosh", lambda v, x: x.call("sinh"), definition=identities.cosh),
+    "tanh": _elementary("tanh", lambda v, x: (1 / x.call("cosh")) ** 2, definition=identities.tanh),
+    "asin": _elementary(
+        "asin", lambda v, x: 1 / identities.cosine_of_arcsine(x), _unit_margin, identities.asin
     ),
-    "atanh": _elementary("atanh", lambda v, x: 1 / ((1 - x) * (1 + x)), _unit_margin),
+    "acos": _elementary(
+        "acos", lambda v, x: -1 / identities.cosine_of_arcsine(x), _unit_margin, identities.acos
+    ),
+    "atan": _elementary("atan", lambda v, x: 1 / (1 + x * x)),
+    "asinh": _elementary(
+        "asinh", lambda v, x: 1 / (1 + x * x).call("sqrt"), definition=identities.asinh
+    ),
+    "acosh": _elementary(
+        "acosh",
+        lambda v, x: 1 / ((x - 1) * (x + 1)).call("sqrt"),
+        lambda x: x - 1,
+        identities.acosh,
+    ),
+    "atanh": _elementary(
+        "atanh", lambda v, x: 1 / ((1 - x) * (1 + x)), _unit_margin, identities.atanh
+    ),
     "floor": _elementary("floor", lambda v, x: 0),
     "abs": Function(lambda v, x: (_sign(x),), abs, "np.abs", "fabs", "tf.abs", roundings=0),
-    "sign": Function(lambda v, x: (0,), arb.sgn, expand=lambda _, x: _sign(x), roundings=0),
-    "max": Function(
+    "sign": _spelled_out(lambda v, x: (0,), _sign),
+    # A number as computed, with no error: for choosing between two forms of the same value.
+    "estimate": Function(lambda v, x: (0,), arb.mid, expand=lambda _, x: x, roundings=0),
+    "max": _spelled_out(
         lambda v, a, b: ((a < b).select(0, 1), (a < b).select(1, 0)),
-        arb.max,
-        expand=lambda _, a, b: (a < b).select(b, (b <= a).select(a, a.graph.nan)),
-        roundings=0,
+        lambda a, b: (a < b).select(b, (b <= a).select(a, a.graph.nan)),
     ),
     "pow": Function(
         lambda v, a, b: (b * a.call("pow", b - 1), v * a.call("log")),
@@ -156,10 +177,11 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "atan2": Function(
         lambda v, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
-        arb.atan2,
+        None,
         "np.arctan2",
         "atan2",
         "tf.math.atan2",
+        definition=lambda _, y, x: identities.atan2(y, x),
     ),
     "erf": _special(lambda v, x: _gaussian(-x * x), arb.erf, "erf", "erf", "erf"),
     "erfc": _special(lambda v, x: -_gaussian(-x * x), arb.erfc, "erfc", "erfc", "erfc"),
@@ -225,11 +247,13 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "logmean": Function(
         smooth.log_mean_partials,
-        smooth.log_mean_ball,
+        None,
         margin=lambda a, b: (b < 0).select(-a, (a < 0).select(-b, a)),
         expand=smooth.log_mean,
+        definition=smooth.log_mean_exactly,
         roundings=8,
     ),
+    "exptail": Function(lambda v, x: (None,), smooth.exp_tail_ball),
     "atanhtail": Function(
         smooth.atanh_tail_partials,
         smooth.atanh_tail_ball,
@@ -238,6 +262,16 @@ FUNCTIONS: dict[str, Function] = {
         roundings=8,
     ),
 }
+
+
+def in_primitives(outputs: Sequence[Node]) -> list[Node]:
+    """Return the outputs with each function that has a `definition` replaced by it."""
+
+    def defined(node: Node, *args: Node) -> Node | None:
+        definition = FUNCTIONS[node.op].definition if node.op in FUNCTIONS else None
+        return definition and definition(node.detail, *args)
+
+    return rewrite(outputs, defined)
 
 
 def lacking(outputs: Sequence[Node], target: str) -> list[str]:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
-from qsymb.codegen.functions import FUNCTIONS
-from qsymb.codegen.graph import Node
-from qsymb.codegen.schedule import Block, schedule
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.schedule import Block, schedule
 
 LINE = 72
 # How tightly each operation binds; an operand that binds less gets brackets.
@@ -115,9 +115,9 @@ class Printer:
     def assignments(self, block: Block) -> list[str]:
         return [f"{name} = {text}" for _, name, text in self.statements(block)]
 
-    def guard(self, block: Block, conjunction: str, negation: str) -> str:
+    def when(self, block: Block, conjunction: str, negation: str) -> str:
         return conjunction.join(
-            ("" if wanted else negation) + self.text(test, ATOM) for test, wanted in block.guard
+            ("" if wanted else negation) + self.text(test, ATOM) for test, wanted in block.when
         )
 
 

@@ -4,22 +4,19 @@ import ctypes
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from qsymb.codegen import machine
-from qsymb.codegen.balls import Balls
-from qsymb.codegen.elementary import elementary
-from qsymb.codegen.functions import lacking
-from qsymb.codegen.graph import Node, ancestry
-from qsymb.codegen.guard import Guard
-from qsymb.codegen.numpy_source import RESERVED, block_length, numpy_kernel
-from qsymb.codegen.printing import argument_names, define
+from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.accuracy.bounds import checked
+from qsymb.codegen.graph.functions import lacking
+from qsymb.codegen.graph.nodes import Node, ancestry
+from qsymb.codegen.graph.printing import argument_names, define
+from qsymb.codegen.machine.kernel import compile_kernel
+from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
-from qsymb.codegen.rounding import doubt
 from qsymb.core import check_memory, progress
 
 # Costs in units of one NumPy operation on a short array.
@@ -55,25 +52,7 @@ class Evaluator:
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        """The outputs, and last the condition for doubting them."""
-        outputs, checks = self.program.outputs, self.program.checks
-        flag = doubt(checks) if checks else outputs[0].graph.false
-        return elementary([*outputs, flag | self._guard.suspicion if self._guard else flag])
-
-    @cached_property
-    def _guard(self) -> Guard | None:
-        """The program's guard, if it has a suspicion that no check already covers."""
-        guard, outputs = self.program.guard, self.program.outputs
-        if guard is None or any(check.values is outputs for check in self.program.checks):
-            return None
-        return None if guard.suspicion.op == "false" else guard
-
-    @cached_property
-    def _careful(self) -> "Evaluator":
-        """The same with the guard's check, which is built only when some point is suspect."""
-        guard = self._guard
-        checks = [*self.program.checks, *([guard.check] if guard and not guard.is_idle else [])]
-        return Evaluator(replace(self.program, checks=checks, guard=None))
+        return checked(self.program)
 
     @cached_property
     def _length(self) -> int:
@@ -97,13 +76,13 @@ class Evaluator:
 
     @cached_property
     def _balls(self) -> Balls:
-        return Balls(self.program.outputs, len(self.program.args), self.program.norms)
+        return Balls(self.program.exact.outputs, len(self.program.args), self.program.exact.scales)
 
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
         if self._kernel is None:
             *outputs, flag = self._nodes
-            kernel, self.workspace = machine.compile_kernel(outputs, flag, len(self.program.args))
+            kernel, self.workspace = compile_kernel(outputs, flag, len(self.program.args))
             self._kernel = kernel
         return self._kernel
 
@@ -132,13 +111,8 @@ class Evaluator:
 
     def redo(self, columns: Any, out: np.ndarray, flags: np.ndarray) -> None:
         """Overwrite the flagged rows of `out` with values that are checked, or from balls."""
-        if self._guard and not self.program.checks and self._guard.is_idle:
-            return
         rows = np.flatnonzero(flags[: len(out)])
         points = np.array([column[rows] for column in columns]).reshape(-1, len(rows)).T
-        if self._guard:
-            out[rows] = self._careful.at_points(np.ascontiguousarray(points, float))
-            return
         is_finite = np.isfinite(points).all(axis=1)
         keys = [tuple(point) for point in points[is_finite].tolist()]
         distinct: Any = dict.fromkeys(keys)

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from flint import arb
 
-from qsymb.codegen.functions import FUNCTIONS
-from qsymb.codegen.graph import Node
-from qsymb.codegen.printing import ATOM, PRODUCT, Printer, Text, define, indented
+from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
+from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.printing import ATOM, PRODUCT, Printer, Text, define, indented
 from qsymb.core import precision
 
 # A ball around 0 that is this many bits below the wanted accuracy is 0: no double is so small.
@@ -42,9 +42,9 @@ class BallPrinter(Printer):
         lines = []
         for block in self.blocks:
             body = self.assignments(block)
-            if block.guard:
+            if block.when:
                 lines.append(" = ".join([*map(self.text, block.results), "idle"]))
-                body = [f"if {self.guard(block, ' and ', 'not ')}:", *indented(body)]
+                body = [f"if {self.when(block, ' and ', 'not ')}:", *indented(body)]
             lines += body
         lines.append(f"return [{', '.join(map(self.text, self.outputs))}]")
         return "\n".join([f"def balls({', '.join(self.names)}):", *indented(lines), ""])
@@ -53,14 +53,14 @@ class BallPrinter(Printer):
 class Balls:
     """The outputs at single points, each to a given number of bits."""
 
-    def __init__(self, outputs: Sequence[Node], n_args: int, norms: Sequence[range] = ()) -> None:
-        self.source = BallPrinter(outputs, [f"x{n}" for n in range(n_args)]).source()
+    def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
+        self.source = BallPrinter(in_primitives(outputs), [f"x{n}" for n in range(n_args)]).source()
         functions = {name: function.ball for name, function in FUNCTIONS.items()}
         self._run: Any = define(
             self.source, "balls", arb=arb, partial=partial, idle=arb(0), **functions
         )
         self._size = len(outputs)
-        self._norms = norms
+        self._norms: list[range] = []
 
     def __call__(self, point: Sequence[Any], bits: int, limits: bool = True) -> list[arb]:
         """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN.

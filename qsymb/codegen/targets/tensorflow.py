@@ -10,14 +10,11 @@ from typing import Any, ClassVar
 
 import tensorflow as tf
 
-from qsymb.codegen.compiled import Compiled
-from qsymb.codegen.graph import BOOLEAN, Node
-from qsymb.codegen.guard import float_columns
-from qsymb.codegen.printing import ATOM, Printer, Text, argument_names, define, indented
-from qsymb.codegen.quantities import derivatives
-from qsymb.codegen.tape import Tape
+from qsymb.codegen.accuracy.floats import in_floats
+from qsymb.codegen.graph.nodes import BOOLEAN, Node
+from qsymb.codegen.graph.printing import ATOM, Printer, Text, argument_names, define, indented
+from qsymb.codegen.targets.compiled import Compiled
 from qsymb.codegen.tasks import ArrayTask, MetricTask
-from qsymb.codegen.wide_tensors import redone
 from qsymb.core import InvalidInput
 
 RESERVED = ("tf", "real", "zero", "never", "branch", "float")
@@ -89,12 +86,9 @@ class TensorflowFunction(Compiled):
     def source(self) -> str:
         return self._source
 
-    def _printed(self, order: int) -> tuple[str, Tape | None]:
+    def _printed(self, order: int) -> tuple[str, None]:
         """Return the source for the derivatives of one order, and any tape that corrects them."""
-        outputs, guard = self._program.outputs, self._program.guard
-        variables = [outputs[0].graph.argument(n) for n in range(len(self.args))]
-        values = derivatives(outputs, variables, order)[order]
-        nodes, tape = float_columns(values, guard, "tensorflow", "The tensorflow backend", order)
+        nodes, tape = in_floats(self._program.derivative(order).outputs), None
         return _TensorPrinter(nodes, argument_names(self.args, RESERVED)).source(), tape
 
     def _derivatives(self, order: int, tensors: Sequence[Any]) -> Any:

@@ -4,12 +4,11 @@ import keyword
 import re
 from typing import Any, ClassVar
 
-from qsymb.codegen.graph import BOOLEAN, ancestry
-from qsymb.codegen.guard import float_columns
-from qsymb.codegen.numpy_source import RESERVED, block_length, numpy_kernel
-from qsymb.codegen.printing import Printer, argument_names, indented, quoted
+from qsymb.codegen.accuracy.floats import in_floats
+from qsymb.codegen.graph.nodes import BOOLEAN, ancestry
+from qsymb.codegen.graph.printing import Printer, argument_names, indented, quoted
+from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
-from qsymb.codegen.wide_source import c_fallback, python_fallback
 from qsymb.core import InvalidInput
 
 _C_KEYWORDS = """asm auto bool break case char const continue default do double else enum extern
@@ -52,7 +51,7 @@ def _meanings(program: Program, names: list[str]) -> list[str]:
 
 def python_module(program: Program, name: str) -> str:
     _check_name(name, keyword.iskeyword(name) or name in RESERVED, "Python")
-    nodes, tape = float_columns(program.outputs, program.guard, "numpy", "The Python export")
+    nodes, tape = in_floats(program.outputs), None
     width = len(program.outputs)
     names = argument_names(program.args, RESERVED)
     arguments = "".join(f"    {meaning}\n" for meaning in _meanings(program, names))
@@ -141,7 +140,7 @@ class _CPrinter(Printer):
 
 def c_function(program: Program, name: str) -> str:
     _check_name(name, name in C_RESERVED or bool(C_MACROS.fullmatch(name)), "C")
-    nodes, tape = float_columns(program.outputs, program.guard, "c", "The C export")
+    nodes, tape = in_floats(program.outputs), None
     macros = filter(C_MACROS.fullmatch, argument_names(program.args, ()))
     names = argument_names(program.args, {*C_RESERVED, *macros, "x", "out"})
     layout = f"shape {program.shape}, row-major" if program.shape else "one number"

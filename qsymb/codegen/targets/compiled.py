@@ -10,11 +10,11 @@ import numpy as np
 import sympy as sp
 from flint import arb, fmpq
 
-from qsymb.codegen.balls import Balls
-from qsymb.codegen.elementary import elementary
-from qsymb.codegen.evaluator import Evaluator
-from qsymb.codegen.functions import require
-from qsymb.codegen.tasks import ArrayTask, MetricTask, count_operations
+from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.accuracy.floats import in_floats
+from qsymb.codegen.graph.functions import require
+from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.tasks import Task, count_operations
 from qsymb.core import InvalidInput, as_array
 
 
@@ -23,10 +23,10 @@ class Compiled:
 
     backend: str
 
-    def __init__(self, task: ArrayTask | MetricTask) -> None:
+    def __init__(self, task: Task) -> None:
         self._task = task
         # Ball arithmetic takes limits itself, and series would cap its precision.
-        self._program = task.program(cancel=self.backend != "mpmath")
+        self._program = task.program(exact=self.backend == "mpmath")
         self.args = self._program.args
         self.shape = self._program.shape
 
@@ -48,7 +48,7 @@ class Compiled:
     @cached_property
     def operations(self) -> int:
         """The floating-point operations for one point, with both sides of each branch counted."""
-        return count_operations(elementary(self._program.outputs))
+        return count_operations(in_floats(self._program.outputs))
 
     def __call__(self, *values: Any) -> Any:
         if len(values) != len(self.args):
@@ -73,7 +73,7 @@ class Compiled:
 class NumpyFunction(Compiled):
     backend = "numpy"
 
-    def __init__(self, task: ArrayTask | MetricTask) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._evaluator = Evaluator(self._program, eager=self.backend == "numba")
 
@@ -113,13 +113,13 @@ class NumbaFunction(NumpyFunction):
 
     backend = "numba"
 
-    def __init__(self, task: ArrayTask | MetricTask) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__(task)
-        require(elementary(self._program.outputs), "c", "The numba backend")
+        require(in_floats(self._program.outputs), "c", "The numba backend")
 
     @cached_property
     def _jitted(self) -> Any:
-        from qsymb.codegen.jitted import jitted
+        from qsymb.codegen.targets.numba import jitted
 
         return jitted(self._evaluator)
 
@@ -133,9 +133,9 @@ class MpmathFunction(Compiled):
 
     backend = "mpmath"
 
-    def __init__(self, task: ArrayTask | MetricTask) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._balls = Balls(self._program.outputs, len(self.args), self._program.norms)
+        self._balls = Balls(self._program.outputs, len(self.args), self._program.scales)
 
     @property
     def source(self) -> str:

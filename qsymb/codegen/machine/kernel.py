@@ -15,10 +15,10 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from qsymb.codegen.functions import FUNCTIONS
-from qsymb.codegen.graph import BOOLEAN, Node, ancestry
-from qsymb.codegen.schedule import Block, schedule
-from qsymb.codegen.vector_math import vectorised
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import BOOLEAN, Node, ancestry
+from qsymb.codegen.graph.schedule import Block, schedule
+from qsymb.codegen.machine.vector_math import vectorised
 
 BINARY = {
     "add": "fadd",
@@ -195,16 +195,16 @@ class Assembly:
 
     def block(self, block: Block) -> None:
         before, branch = self.label, f"branch{len(self.lines)}"
-        if block.guard:
+        if block.when:
             taken = every = self.constant("i1", "true")
-            for test, wanted in block.guard:
+            for test, wanted in block.when:
                 mask = self.value(test) if wanted else self.emit(f"xor {self.typed(test)}, {every}")
                 taken = self.emit(f"and {self.mask} {taken}, {mask}")
             self.lines += [f"br i1 {self.any(taken)}, label %{branch}, label %after.{branch}"]
             self.lines += [f"{branch}:"]
         for node in block.nodes:
             self.names[node] = self.emit(self.instruction(node))
-        if block.guard:
+        if block.when:
             self.label = f"after.{branch}"
             self.lines += [f"br label %{self.label}", f"{self.label}:"]
             for node in block.results:
@@ -220,7 +220,7 @@ def _segments(blocks: Sequence[Block]) -> Iterator[list[Block]]:
         start = 0
         while start < len(block.nodes):
             nodes = block.nodes[start : start + room]
-            run.append(Block(block.guard, nodes, []))
+            run.append(Block(block.when, nodes, []))
             start, room = start + len(nodes), room - len(nodes)
             if not room:
                 yield run
@@ -240,7 +240,7 @@ def _straight_line(
     last_read: dict[Node, tuple[int, int]] = {}
     for n, segment in enumerate(segments):
         for m, block in enumerate(segment):
-            tests = [test for test, _ in block.guard]
+            tests = [test for test, _ in block.when]
             last_read |= dict.fromkeys([*tests, *(a for x in block.nodes for a in x.args)], (n, m))
     last_read |= dict.fromkeys(outputs, (len(segments) - 1, len(segments[-1])))
     assembly.places = {x: ("%slots", x.detail) for x in ancestry(outputs) if x.op == "arg"}
@@ -250,7 +250,7 @@ def _straight_line(
     for n, segment in enumerate(segments):
         for m, block in enumerate(segment):
             results = [node for node in block.nodes if last_read[node] > (n, m)]
-            assembly.block(Block(block.guard, block.nodes, results))
+            assembly.block(Block(block.when, block.nodes, results))
             for node in results:
                 if last_read[node][0] > n:
                     slot, count = (free.pop(), count) if free else (count, count + 1)

@@ -10,9 +10,9 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from qsymb.codegen.complexes import COMPLEX_RULES, Complex, Value
-from qsymb.codegen.functions import FUNCTIONS, polylog
-from qsymb.codegen.graph import Graph, Node
+from qsymb.codegen.graph.complexes import COMPLEX_RULES, Complex, Value
+from qsymb.codegen.graph.functions import FUNCTIONS, polylog
+from qsymb.codegen.graph.nodes import Graph, Node
 from qsymb.core import InvalidInput, as_expr
 
 MAX_MULTIPLIED_POWER = 1024

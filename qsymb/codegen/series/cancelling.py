@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy as sp
 
-from qsymb.codegen.tails import Series, Use, entire_use, has_root, is_root, mean_use
+from qsymb.codegen.series.tails import Series, Use, entire_use, has_root, is_root, mean_use
 from qsymb.core import InvalidInput, TooLarge
 from qsymb.scalars import LogMean, Scalar, common, to_scalar
 
@@ -224,8 +224,10 @@ def _logs_as_one_ratio(expr: sp.Expr, calls: Iterable[sp.Expr]) -> sp.Expr | Non
     return expr.xreplace({logs[0]: sp.log(logs[0].args[0] / logs[1].args[0]) + logs[1]})
 
 
-def without_singularities(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
+def without_singularities(exprs: Iterable[sp.Basic], exact: bool = False) -> list[sp.Basic]:
     """Return each expression with those 0/0 cancelled that the known series explain.
+
+    The tails of exponentials and sines are cut short for floats, so `exact` leaves those alone.
 
     >>> x = sp.Symbol("x")
     >>> without_singularities([(sp.atanh(x) - x) / x**3])
@@ -268,4 +270,4 @@ def without_singularities(exprs: Iterable[sp.Basic]) -> list[sp.Basic]:
             return sp.Piecewise((near.xreplace(inner), condition), (far, True), evaluate=False)
         return _rebuilt(expr, [from_outside(arg) for arg in expr.args])
 
-    return [from_outside(from_inside(expr)) for expr in exprs]
+    return [from_inside(expr) if exact else from_outside(from_inside(expr)) for expr in exprs]

@@ -1,0 +1,1 @@
+"""One module for each backend and each language of export."""
