@@ -17,9 +17,13 @@ class Function:
 
     `partials(value, *operands)` gives one derivative for each operand, or None where there is no
     formula. `margin(*operands)` is negative where the function is not real. `expand(detail,
-    *operands)` writes it in simpler functions, for all floating-point targets. `roundings` bounds
-    the relative error of those targets, in units of 2⁻⁵³. `definition(detail, *operands)` is an
-    identity for arithmetic with more digits; a function without one has a `ball` form.
+    *operands)` writes it in simpler functions, for all floating-point targets.
+    `definition(detail, *operands)` is an identity for arithmetic with more digits; a function
+    without one has a `ball` form.
+
+    The error of every floating-point target is at most `roundings` units of 2⁻⁵³ of the value, plus
+    the effect of `backward` such units in the last operand. That holds where the condition
+    `trusted(*operands)` does, and everywhere if there is none.
     """
 
     partials: Callable[..., tuple[Any, ...]]
@@ -31,6 +35,9 @@ class Function:
     expand: Callable[..., Node] | None = None
     roundings: int = 4
     definition: Callable[..., Node] | None = None
+    jax: str | None = None
+    trusted: Callable[..., Node] | None = None
+    backward: int = 0
 
 
 def _elementary(
@@ -47,6 +54,7 @@ def _elementary(
         margin,
         roundings=1 if name == "sqrt" else 2,
         definition=definition and (lambda _, x: definition(x)),
+        jax=f"jnp.{numpy}",
     )
 
 
@@ -57,6 +65,7 @@ def _special(
     c: str | None = None,
     tensorflow: str | None = None,
     margin: Any = None,
+    jax: str | None = None,
 ) -> Function:
     """Return a special function that is differentiated in its last operand alone."""
     return Function(
@@ -67,6 +76,7 @@ def _special(
         tensorflow and f"tf.math.{tensorflow}",
         margin,
         roundings=200,
+        jax=jax or (tensorflow and f"jax.lax.{tensorflow}"),
     )
 
 
@@ -159,7 +169,9 @@ FUNCTIONS: dict[str, Function] = {
         "atanh", lambda v, x: 1 / ((1 - x) * (1 + x)), _unit_margin, identities.atanh
     ),
     "floor": _elementary("floor", lambda v, x: 0),
-    "abs": Function(lambda v, x: (_sign(x),), abs, "np.abs", "fabs", "tf.abs", roundings=0),
+    "abs": Function(
+        lambda v, x: (_sign(x),), abs, "np.abs", "fabs", "tf.abs", roundings=0, jax="jnp.abs"
+    ),
     "sign": _spelled_out(lambda v, x: (0,), _sign),
     # A number as computed, with no error: for choosing between two forms of the same value.
     "estimate": Function(lambda v, x: (0,), arb.mid, expand=lambda _, x: x, roundings=0),
@@ -174,6 +186,7 @@ FUNCTIONS: dict[str, Function] = {
         "pow",
         "tf.pow",
         margin=lambda a, b: b.call("floor").equals(b).select(1, a),
+        jax="jnp.power",
     ),
     "atan2": Function(
         lambda v, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
@@ -182,12 +195,19 @@ FUNCTIONS: dict[str, Function] = {
         "atan2",
         "tf.math.atan2",
         definition=lambda _, y, x: identities.atan2(y, x),
+        jax="jnp.arctan2",
     ),
     "erf": _special(lambda v, x: _gaussian(-x * x), arb.erf, "erf", "erf", "erf"),
     "erfc": _special(lambda v, x: -_gaussian(-x * x), arb.erfc, "erfc", "erfc", "erfc"),
     "erfi": _special(lambda v, x: _gaussian(x * x), arb.erfi, "erfi"),
     "erfinv": _special(
-        lambda v, x: 1 / _gaussian(-v * v), arb.erfinv, "erfinv", None, "erfinv", _unit_margin
+        lambda v, x: 1 / _gaussian(-v * v),
+        arb.erfinv,
+        "erfinv",
+        None,
+        "erfinv",
+        _unit_margin,
+        "jax.lax.erf_inv",
     ),
     "gamma": _special(lambda v, x: v * _polygamma(0, x), arb.gamma, "gamma", "tgamma"),
     "loggamma": _special(
@@ -275,7 +295,7 @@ def in_primitives(outputs: Sequence[Node]) -> list[Node]:
 
 
 def lacking(outputs: Sequence[Node], target: str) -> list[str]:
-    """Return the functions of a program that "numpy", "c" or "tensorflow" does not have."""
+    """Return the functions of a program that "numpy", "c", "tensorflow" or "jax" lacks."""
     used = {node.op for node in ancestry(outputs)} & FUNCTIONS.keys()
     return sorted(name for name in used if getattr(FUNCTIONS[name], target) is None)
 
