@@ -16,6 +16,8 @@ from qsymb.codegen.graph.nodes import Node
 
 TOLERANCE = 1e-12
 DERIVATIVE_TOLERANCE = 1e-10
+# An error this small is always allowed: floats that near to their least lose digits to underflow.
+NEGLIGIBLE = 1e-290
 
 
 def norm_scales(values: Sequence[Node], units: Sequence[Node]) -> list[Node]:

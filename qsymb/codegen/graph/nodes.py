@@ -7,7 +7,7 @@ are built. Nothing here recurses: a node's index is larger than those of its ope
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -235,13 +235,13 @@ def _in_order(a: Node, b: Node) -> tuple[Node, Node]:
     return (a, b) if a.index <= b.index else (b, a)
 
 
-def ancestry(outputs: Iterable[Node]) -> list[Node]:
-    """Return the outputs and all that they are computed from, operands first."""
-    seen = set(outputs)
+def ancestry(outputs: Iterable[Node], known: Container[Node] = ()) -> list[Node]:
+    """Return the outputs and all that they are computed from, operands first, up to the `known`."""
+    seen = {node for node in outputs if node not in known}
     pending = list(seen)
     while pending:
         for arg in pending.pop().args:
-            if arg not in seen:
+            if arg not in seen and arg not in known:
                 seen.add(arg)
                 pending.append(arg)
     return sorted(seen, key=lambda node: node.index)

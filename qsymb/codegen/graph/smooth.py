@@ -87,6 +87,11 @@ def _log_ratio(a: Node, b: Node) -> Node:
     return (((a < 0) & (b > 0)) | ((a > 0) & (b < 0))).select(a.graph.nan, value)
 
 
+def growth_of_error(node: Node) -> float:
+    """Return how much more a derivative of a smooth function cancels than the function does."""
+    return 4.0 ** sum(node.detail) if node.op in ("logmean", "atanhtail") else 1
+
+
 def _ends(weight: Sequence[int]) -> tuple[list[int], list[int]]:
     """Return the derivatives of P at 0 and at 1, which integration by parts leaves."""
     at_one = [sum(c * perm(n, k) for n, c in enumerate(weight)) for k in range(len(weight))]

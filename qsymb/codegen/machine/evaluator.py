@@ -122,6 +122,13 @@ class Evaluator:
         if keys:
             out[rows[is_finite]] = [exact[key] for key in keys]
 
+    def with_more_digits(self, points: np.ndarray) -> np.ndarray:
+        """Return the outputs, (n, width), at finite points (n, arguments) without trying floats."""
+        out = np.full((len(points), self.width), np.nan)
+        if len(points):
+            self.redo(np.asarray(points, float).T, out, np.ones(len(points)))
+        return out
+
     def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:
         """Call `job(start, stop, block, out)` on ranges that cover all points."""
         check_memory("The result", 8 * count * self.width, "Pass fewer points at a time.")

@@ -1,0 +1,258 @@
+"""A worst-case bound on each node's rounding error, built as more nodes of the same graph.
+
+This is running error analysis (Higham, Accuracy and Stability of Numerical Algorithms, §3.3), with
+the counting of roundings done when compiling. What is left for each point is a magnitude: the value
+as it would be if nothing cancelled. That takes about one operation for each of the formula's.
+
+The bound holds whether or not products are fused into sums, and subnormal numbers flushed to 0.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from qsymb.codegen.graph import smooth
+from qsymb.codegen.graph.derivatives import partials
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node
+
+UNIT = 2.0**-53
+# Every inexact magnitude is at least this, so that its rounding covers an underflow.
+LEAST = 2.0**-960
+# First-order analysis is used while an operand's error is below this share of its distance from a
+# pole, or below SMALL of the length on which a function bends. SLACK covers the higher orders.
+CLEAR_OF_POLE, SMALL, SLACK = 2.0**-10, 2.0**-32, 1 + 2.0**-8
+# These functions bend on the scale 1 + |x| wherever their value is within the range of floats.
+GENTLE = frozenset({"exp", "expm1", "sinh", "cosh", "tanh", "erf", "erfc", "atan", "asinh"})
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """A value is at most `size` · `magnitude`, and its error `error` · `magnitude` · UNIT.
+
+    A bound `is_tight` if no cancellation has made the magnitude larger than the value needs.
+    """
+
+    magnitude: Node
+    error: float
+    size: float = 1.0
+    is_tight: bool = True
+
+
+def _coarse(factor: float) -> float:
+    """Round up to a few bits, so that a program has few distinct constants."""
+    mantissa, exponent = math.frexp(factor)
+    return math.ldexp(math.ceil(mantissa * 64) / 64, exponent)
+
+
+def _is_double(number: Node) -> bool:
+    top, bottom = number.detail.as_integer_ratio()
+    digits = top.bit_length() - (top & -top).bit_length()
+    return bottom.bit_count() == 1 and digits < 53 and max(top.bit_length(), bottom.bit_length()) < 900
+
+
+def _moderate(node: Node) -> float | None:
+    """Return the size of a number that is near enough to 1 to be counted when compiling."""
+    return float(abs(node.detail)) if node.op == "number" and 2**-30 < abs(node.detail) < 2**30 else None
+
+
+class Rounding:
+    """The `bounds` of nodes. Each holds unless one of the `failures` on the way to it does."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.bounds: dict[Node, Bound] = {}
+        self.failures: dict[Node, Node] = {}
+
+    def error(self, node: Node) -> Node:
+        bound = self.bounds[node]
+        return bound.magnitude * _coarse(bound.error * SLACK * UNIT)
+
+    def add(self, node: Node) -> None:
+        """Bound a node whose operands have been."""
+        if node.op not in BOOLEAN:
+            self.bounds[node] = self._bound(node)
+        elif node.op in ("lt", "le", "eq") and node.varies:
+            self._separate(node, *node.args)
+
+    def _require(self, node: Node, condition: Node) -> None:
+        self.failures[node] = self.failures.get(node, self.graph.false) | ~condition
+
+    def _separate(self, node: Node, a: Node, b: Node) -> None:
+        """Require that rounding cannot have changed the order of a and b."""
+        if (error := self.error(a) + self.error(b)) is not self.graph.zero:
+            self._require(node, error < abs(a - b))
+
+    def _rounded(self, node: Node, roundings: float) -> Bound:
+        return Bound(abs(node) + LEAST if roundings else abs(node), roundings)
+
+    def _bound(self, node: Node) -> Bound:
+        if node.op in ("arg", "inf", "nan", "estimate"):
+            return self._rounded(node, 0)
+        if not node.varies:
+            return self._rounded(node, 0 if node.op == "number" and _is_double(node) else 1)
+        a, b = node.args[0], node.args[-1]
+        match node.op:
+            case "neg" | "abs":
+                return self.bounds[a]
+            case "add" | "sub":
+                return self._sum(node, self.bounds[a], self.bounds[b])
+            case "max":
+                return self._either(node, None, self.bounds[a], self.bounds[b])
+            case "select":
+                return self._either(node, a, self.bounds[node.args[1]], self.bounds[b])
+            case "mul":
+                return self._scaled(node, a, b) or self._product(a, self.bounds[a], b, self.bounds[b])
+            case "div":
+                inverse = self._reciprocal(node, b)
+                return inverse if a is self.graph.one else self._product(a, self.bounds[a], 1 / b, inverse)
+            case "sign":
+                self._separate(node, a, self.graph.zero)
+                return self._rounded(node, 0)
+            case "floor":
+                if self.bounds[a].error:
+                    error = self.error(a)
+                    self._require(node, (error < a - node) & (error < 1 - (a - node)))
+                return self._rounded(node, 0)
+        return self._function(node)
+
+    def _weighted(self, terms: Sequence[tuple[Node, float]]) -> tuple[list[Node], list[float], float]:
+        """Write each term (m, w) as w·m ≤ error · r·m, and return the r·m, the r and that error.
+
+        The first term keeps its magnitude as it is, and so does any whose weight is nearly as large.
+        """
+        first = terms[0][1]
+        error = max(weight for _, weight in terms if weight < 1.125 * first)
+        ratios = [1.0 if w <= error < 1.125 * w else _coarse(w / error) for _, w in terms]
+        return [m * r for (m, _), r in zip(terms, ratios, strict=True)], ratios, error
+
+    def _sum(self, node: Node, a: Bound, b: Bound) -> Bound:
+        if not a.error and not b.error:
+            return self._rounded(node, 1)
+        a, b = sorted((a, b), key=lambda x: (not x.error, not x.magnitude.varies))
+        terms, ratios, error = self._weighted([(x.magnitude, x.error + x.size) for x in (a, b)])
+        is_tight = a.is_tight and b.is_tight and node in self.graph.nonnegative
+        return Bound(terms[0] + terms[1], error, max(a.size, b.size / ratios[1]), is_tight)
+
+    def _either(self, node: Node, test: Node | None, a: Bound, b: Bound) -> Bound:
+        """Bound a choice by a test, or with no test the larger of two values."""
+        if not a.error and not b.error:
+            return self._rounded(node, 0)
+        error, size = max(a.error, b.error), max(a.size, b.size)
+        # Each side is weighed by whichever of its error and its size needs more.
+        first, second = (
+            x.magnitude * _coarse(max(x.error / error, x.size / size, 2**-6)) for x in (a, b)
+        )
+        if test is None:
+            return Bound(first + second, error, size, False)
+        floors = [self.graph.zero if x.error else LEAST for x in (a, b)]
+        magnitude = test.select(first + floors[0], second + floors[1])
+        return Bound(magnitude, error, size, a.is_tight and b.is_tight)
+
+    def _scaled(self, node: Node, number: Node, b: Node) -> Bound | None:
+        """Bound a product with a moderate number at no cost for each point, if that can be done."""
+        factor, bound = _moderate(number), self.bounds[b]
+        if factor is None:
+            return None
+        is_shift = _is_double(number) and number.detail.numerator.bit_count() == 1
+        if not bound.error:
+            return self._rounded(node, 0) if is_shift and factor >= 1 else None
+        roundings = 0 if is_shift else 1 + self.bounds[number].error
+        error = (bound.error + roundings * bound.size) * factor
+        return self._balanced(bound.magnitude, error, bound.size * factor, bound.is_tight)
+
+    def _balanced(self, magnitude: Node, error: float, size: float, is_tight: bool) -> Bound:
+        """Keep a magnitude within a few powers of two of its value, or LEAST would not fit it."""
+        if 2**-5 <= size <= 2**5:
+            return Bound(magnitude, error, size, is_tight)
+        power = 2.0 ** math.frexp(size)[1]
+        return Bound(magnitude * power + LEAST, error / power, size / power, is_tight)
+
+    def _product(self, x: Node, a: Bound, y: Node, b: Bound) -> Bound:
+        if not a.error and not b.error:
+            return Bound(abs(x * y) + LEAST, 1)
+        if a.is_tight or b.is_tight:
+            error = a.error * b.size + b.error * a.size + a.size * b.size
+            magnitude = a.magnitude * b.magnitude + LEAST
+            return self._balanced(magnitude, error, a.size * b.size, a.is_tight and b.is_tight)
+        # δ(xy) = (x + δx)·δy + y·δx. The term δx·δy matters where both have cancelled to nothing.
+        widened = abs(x) + a.magnitude * _coarse(a.error * UNIT)
+        if x is y:
+            return Bound(widened * a.magnitude + LEAST, 2 * a.error + a.size, a.size, False)
+        terms, ratios, error = self._weighted(
+            [(widened, b.error + b.size / 2), (abs(y), a.error + a.size / 2)]
+        )
+        magnitude = terms[0] * b.magnitude + (terms[1] * a.magnitude + LEAST)
+        return self._balanced(magnitude, error, 1 / (1 / b.size + ratios[1] / a.size), False)
+
+    def _relative(self, node: Node, operand: Node) -> Node:
+        """Return an operand's magnitude over its value, and require that it is clear of 0."""
+        bound = self.bounds[operand]
+        ratio = bound.magnitude * abs(1 / operand)
+        self._require(node, ratio < CLEAR_OF_POLE / _coarse(bound.error * UNIT))
+        return ratio
+
+    def _reciprocal(self, node: Node, divisor: Node) -> Bound:
+        bound = self.bounds[divisor]
+        if not bound.error:
+            return self._rounded(1 / divisor, 1)
+        magnitude = self._relative(node, divisor) * abs(1 / divisor) + LEAST
+        return Bound(magnitude, bound.error * SLACK + bound.size, bound.size, bound.is_tight)
+
+    def _function(self, node: Node) -> Bound:
+        function, x = FUNCTIONS[node.op], node.args[-1]
+        if function.trusted is not None:
+            self._require(node, function.trusted(*node.args))
+        roundings = function.roundings * smooth.growth_of_error(node)
+        inexact = [n for n, arg in enumerate(node.args) if self.bounds[arg].error]
+        if not inexact and not function.backward:
+            return self._rounded(node, roundings)
+        if node.op == "sqrt":
+            # |√a − √b| ≤ |a − b|/√a, however large the error.
+            bound = self.bounds[x]
+            magnitude = bound.magnitude * (1 / node) + LEAST
+            return Bound(magnitude, bound.error + bound.size, bound.size, bound.is_tight)
+        terms = [(abs(node) + LEAST, float(roundings))]
+        terms += [(self._effect(node, n), self.bounds[node.args[n]].error * SLACK) for n in inexact]
+        if function.backward:
+            terms.append((abs(x * partials(node)[-1]), function.backward))
+        magnitudes, _, error = self._weighted(terms)
+        return Bound(self.graph.sum(magnitudes), error, 1.0, False)
+
+    def _effect(self, node: Node, position: int) -> Node:
+        """Return a bound on a function's slope in one operand, times that operand's magnitude."""
+        operand = node.args[position]
+        magnitude, error = self.bounds[operand].magnitude, self.error(operand)
+        # The two smooth functions are integrals of powers with a weight of one sign.
+        if node.op == "logmean":
+            return abs(node) * (self._relative(node, operand) * max(node.detail[position], 1))
+        if node.op == "atanhtail":
+            self._require(node, error < CLEAR_OF_POLE / (node.detail[1] + 1) * (1 - operand))
+            return node * (magnitude * (1 / (1 - operand))) * (node.detail[1] + 1)
+        slope = partials(node)[position]
+        if slope is None:
+            # Such an operand is an order or a parameter, and only more digits can tell its effect.
+            self._require(node, self.graph.false)
+            return self.graph.zero
+        effect = abs(self.graph.node(slope)) * magnitude
+        for length in self._bends(node, position):
+            self._require(node, error < SMALL * length)
+        return effect
+
+    def _bends(self, node: Node, position: int) -> list[Node]:
+        """Return lengths, in one operand, of which the least is the scale on which f′ changes."""
+        operand, one, function = node.args[position], self.graph.one, FUNCTIONS[node.op]
+        if node.op in GENTLE:
+            return [1 + abs(operand)]
+        if node.op in ("sin", "cos"):
+            return [one]
+        if node.op == "pow":
+            return [1 / (1 + abs(node.args[0].call("log"))) if position else abs(operand)]
+        if node.op == "atan2":
+            # The cut is where the first operand changes sign.
+            return [abs(node.args[0])]
+        edge = [] if function.margin is None else [abs(function.margin(*node.args))]
+        if node.op in ("log", "log1p", "asin", "acos", "acosh", "atanh", "dilog"):
+            return edge
+        # Next to a pole, the value over the slope is the distance to it.
+        return [*edge, one, abs(operand), abs(node / partials(node)[position])]
