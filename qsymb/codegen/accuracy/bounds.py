@@ -99,7 +99,7 @@ class _Analysis:
         return ~((error < tolerance * size + NEGLIGIBLE) & (abs(value) < self.graph.infinity))
 
 
-def needs_digits(program: Program) -> Node:
+def _needs_digits(program: Program) -> Node:
     """Return the condition under which floats may miss a program's tolerances."""
     graph = program.outputs[0].graph
     analysis = _Analysis(graph)
@@ -125,4 +125,4 @@ def needs_digits(program: Program) -> Node:
 
 def checked(program: Program) -> list[Node]:
     """Return the outputs in floats, and last a condition that holds where they need more digits."""
-    return in_floats([*program.outputs, needs_digits(program)])
+    return in_floats([*program.outputs, _needs_digits(program)])

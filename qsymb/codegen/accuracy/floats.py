@@ -41,14 +41,19 @@ def _fold(outputs: Sequence[Node]) -> list[Node]:
     return rewrite(outputs, lambda node, *_: values.get(node))
 
 
-def _expand(node: Node, *args: Node) -> Node | None:
-    expand = FUNCTIONS[node.op].expand if node.op in FUNCTIONS else None
-    return None if expand is None else expand(node.detail, *args)
+def _expanded(outputs: Sequence[Node]) -> list[Node]:
+    """Return the outputs with the functions written out that floats do not have."""
+
+    def rule(node: Node, *args: Node) -> Node | None:
+        expand = FUNCTIONS[node.op].expand if node.op in FUNCTIONS else None
+        return None if expand is None else expand(node.detail, *args)
+
+    return rewrite(outputs, rule)
 
 
 def in_floats(outputs: Sequence[Node]) -> list[Node]:
     """Return the outputs in operations that floating-point targets have."""
     result = _fold(outputs)
-    while any(getattr(FUNCTIONS.get(node.op), "expand", None) for node in ancestry(result)):
-        result = _fold(rewrite(result, _expand))
+    while (simpler := _expanded(result)) != result:
+        result = _fold(simpler)
     return result

@@ -9,7 +9,7 @@ The bound holds whether or not products are fused into sums, and subnormal numbe
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from qsymb.codegen.graph import smooth
 from qsymb.codegen.graph.derivatives import partials
@@ -18,7 +18,7 @@ from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node
 
 UNIT = 2.0**-53
 # Every inexact magnitude is at least this, so that its rounding covers an underflow.
-LEAST = 2.0**-960
+LEAST = 2.0**-945
 # First-order analysis is used while an operand's error is below this share of its distance from a
 # pole, or below SMALL of the length on which a function bends. SLACK covers the higher orders.
 CLEAR_OF_POLE, SMALL, SLACK = 2.0**-10, 2.0**-32, 1 + 2.0**-8
@@ -28,15 +28,16 @@ GENTLE = frozenset({"exp", "expm1", "sinh", "cosh", "tanh", "erf", "erfc", "atan
 
 @dataclass(frozen=True, slots=True)
 class Bound:
-    """A value is at most `size` · `magnitude`, and its error `error` · `magnitude` · UNIT.
+    """An error of at most `error` · magnitude + `relative` · |value|, in UNITs.
 
-    A bound `is_tight` if no cancellation has made the magnitude larger than the value needs.
+    The value is at most `size` · magnitude, and equal to that, underflow aside, if `is_tight`.
     """
 
     magnitude: Node
     error: float
     size: float = 1.0
     is_tight: bool = True
+    relative: float = 0.0
 
 
 def _coarse(factor: float) -> float:
@@ -48,12 +49,18 @@ def _coarse(factor: float) -> float:
 def _is_double(number: Node) -> bool:
     top, bottom = number.detail.as_integer_ratio()
     digits = top.bit_length() - (top & -top).bit_length()
-    return bottom.bit_count() == 1 and digits < 53 and max(top.bit_length(), bottom.bit_length()) < 900
+    return (
+        bottom.bit_count() == 1 and digits < 53 and max(top.bit_length(), bottom.bit_length()) < 900
+    )
 
 
 def _moderate(node: Node) -> float | None:
     """Return the size of a number that is near enough to 1 to be counted when compiling."""
-    return float(abs(node.detail)) if node.op == "number" and 2**-30 < abs(node.detail) < 2**30 else None
+    return (
+        float(abs(node.detail))
+        if node.op == "number" and 2**-30 < abs(node.detail) < 2**30
+        else None
+    )
 
 
 class Rounding:
@@ -64,8 +71,21 @@ class Rounding:
         self.bounds: dict[Node, Bound] = {}
         self.failures: dict[Node, Node] = {}
 
-    def error(self, node: Node) -> Node:
+    def _whole(self, node: Node, more: int = 0) -> Bound:
+        """Return a node's bound as one term, with `more` roundings."""
         bound = self.bounds[node]
+        relative = bound.relative + more
+        if bound.is_tight or 2 * relative * bound.size <= bound.error:
+            return Bound(
+                bound.magnitude, bound.error + relative * bound.size, bound.size, bound.is_tight
+            )
+        ratio = _coarse(relative / bound.error)
+        return Bound(
+            bound.magnitude + abs(node) * ratio, bound.error, min(bound.size, 1 / ratio), False
+        )
+
+    def error(self, node: Node) -> Node:
+        bound = self._whole(node)
         return bound.magnitude * _coarse(bound.error * SLACK * UNIT)
 
     def add(self, node: Node) -> None:
@@ -96,16 +116,22 @@ class Rounding:
             case "neg" | "abs":
                 return self.bounds[a]
             case "add" | "sub":
-                return self._sum(node, self.bounds[a], self.bounds[b])
+                return self._sum(node, a, b)
             case "max":
-                return self._either(node, None, self.bounds[a], self.bounds[b])
+                return self._either(node, None, self._whole(a), self._whole(b))
             case "select":
-                return self._either(node, a, self.bounds[node.args[1]], self.bounds[b])
+                return self._either(node, a, self._whole(node.args[1]), self._whole(b))
             case "mul":
-                return self._scaled(node, a, b) or self._product(a, self.bounds[a], b, self.bounds[b])
+                return self._scaled(node, a, b) or self._product(
+                    a, self.bounds[a], b, self.bounds[b]
+                )
             case "div":
                 inverse = self._reciprocal(node, b)
-                return inverse if a is self.graph.one else self._product(a, self.bounds[a], 1 / b, inverse)
+                return (
+                    inverse
+                    if a is self.graph.one
+                    else self._product(a, self.bounds[a], 1 / b, inverse)
+                )
             case "sign":
                 self._separate(node, a, self.graph.zero)
                 return self._rounded(node, 0)
@@ -116,7 +142,9 @@ class Rounding:
                 return self._rounded(node, 0)
         return self._function(node)
 
-    def _weighted(self, terms: Sequence[tuple[Node, float]]) -> tuple[list[Node], list[float], float]:
+    def _weighted(
+        self, terms: Sequence[tuple[Node, float]]
+    ) -> tuple[list[Node], list[float], float]:
         """Write each term (m, w) as w·m ≤ error · r·m, and return the r·m, the r and that error.
 
         The first term keeps its magnitude as it is, and so does any whose weight is nearly as large.
@@ -126,13 +154,19 @@ class Rounding:
         ratios = [1.0 if w <= error < 1.125 * w else _coarse(w / error) for _, w in terms]
         return [m * r for (m, _), r in zip(terms, ratios, strict=True)], ratios, error
 
-    def _sum(self, node: Node, a: Bound, b: Bound) -> Bound:
-        if not a.error and not b.error:
+    def _sum(self, node: Node, x: Node, y: Node) -> Bound:
+        if not self.bounds[x].error and not self.bounds[y].error:
             return self._rounded(node, 1)
-        a, b = sorted((a, b), key=lambda x: (not x.error, not x.magnitude.varies))
-        terms, ratios, error = self._weighted([(x.magnitude, x.error + x.size) for x in (a, b)])
+        # An inexact term comes first, since its magnitude is at least LEAST.
+        x, y = sorted((x, y), key=lambda term: (not self.bounds[term].error, not term.varies))
+        a, b = self._whole(x, 1), self._whole(y, 1)
         is_tight = a.is_tight and b.is_tight and node in self.graph.nonnegative
-        return Bound(terms[0] + terms[1], error, max(a.size, b.size / ratios[1]), is_tight)
+        if not is_tight:
+            terms, ratios, error = self._weighted([(t.magnitude, t.error) for t in (a, b)])
+            return Bound(terms[0] + terms[1], error, max(a.size, b.size / ratios[1]), False)
+        ratio = 1.0 if a.size == b.size else _coarse(b.size / a.size)
+        error = max(a.error, b.error * a.size / b.size)
+        return Bound(a.magnitude + b.magnitude * ratio, error, a.size)
 
     def _either(self, node: Node, test: Node | None, a: Bound, b: Bound) -> Bound:
         """Bound a choice by a test, or with no test the larger of two values."""
@@ -147,7 +181,7 @@ class Rounding:
             return Bound(first + second, error, size, False)
         floors = [self.graph.zero if x.error else LEAST for x in (a, b)]
         magnitude = test.select(first + floors[0], second + floors[1])
-        return Bound(magnitude, error, size, a.is_tight and b.is_tight)
+        return Bound(magnitude, error, size, a.is_tight and b.is_tight and a.size == b.size)
 
     def _scaled(self, node: Node, number: Node, b: Node) -> Bound | None:
         """Bound a product with a moderate number at no cost for each point, if that can be done."""
@@ -158,62 +192,65 @@ class Rounding:
         if not bound.error:
             return self._rounded(node, 0) if is_shift and factor >= 1 else None
         roundings = 0 if is_shift else 1 + self.bounds[number].error
-        error = (bound.error + roundings * bound.size) * factor
-        return self._balanced(bound.magnitude, error, bound.size * factor, bound.is_tight)
+        scaled = replace(bound, error=bound.error * factor, size=bound.size * factor)
+        return self._balanced(scaled, roundings)
 
-    def _balanced(self, magnitude: Node, error: float, size: float, is_tight: bool) -> Bound:
-        """Keep a magnitude within a few powers of two of its value, or LEAST would not fit it."""
-        if 2**-5 <= size <= 2**5:
-            return Bound(magnitude, error, size, is_tight)
-        power = 2.0 ** math.frexp(size)[1]
-        return Bound(magnitude * power + LEAST, error / power, size / power, is_tight)
+    def _balanced(self, bound: Bound, roundings: float) -> Bound:
+        """Add roundings, and keep the error's factor moderate, or LEAST would not fit it."""
+        magnitude, error, size, relative = bound.magnitude, bound.error, bound.size, bound.relative
+        if bound.is_tight:
+            error += roundings * size
+        else:
+            relative += roundings
+        if not 2**-8 <= error <= 2**16:
+            power = 2.0 ** (math.frexp(error)[1] - 4)
+            magnitude, error, size = magnitude * power + LEAST, error / power, size / power
+        return Bound(magnitude, error, size, bound.is_tight, relative)
 
     def _product(self, x: Node, a: Bound, y: Node, b: Bound) -> Bound:
         if not a.error and not b.error:
             return Bound(abs(x * y) + LEAST, 1)
         if a.is_tight or b.is_tight:
-            error = a.error * b.size + b.error * a.size + a.size * b.size
+            a, b = (a, b) if a.is_tight else (b, a)
             magnitude = a.magnitude * b.magnitude + LEAST
-            return self._balanced(magnitude, error, a.size * b.size, a.is_tight and b.is_tight)
+            scaled = Bound(magnitude, a.size * b.error, a.size * b.size, b.is_tight, b.relative)
+            return self._balanced(scaled, a.error / a.size + 1)
+        roundings = a.relative + b.relative + 1
         # δ(xy) = (x + δx)·δy + y·δx. The term δx·δy matters where both have cancelled to nothing.
-        widened = abs(x) + a.magnitude * _coarse(a.error * UNIT)
+        widened = abs(x) + a.magnitude * 2.0 ** math.frexp(a.error * UNIT)[1]
         if x is y:
-            return Bound(widened * a.magnitude + LEAST, 2 * a.error + a.size, a.size, False)
-        terms, ratios, error = self._weighted(
-            [(widened, b.error + b.size / 2), (abs(y), a.error + a.size / 2)]
-        )
+            square = Bound(widened * a.magnitude + LEAST, 2 * a.error, a.size, False)
+            return self._balanced(square, roundings)
+        terms, ratios, error = self._weighted([(widened, b.error), (abs(y), a.error)])
         magnitude = terms[0] * b.magnitude + (terms[1] * a.magnitude + LEAST)
-        return self._balanced(magnitude, error, 1 / (1 / b.size + ratios[1] / a.size), False)
-
-    def _relative(self, node: Node, operand: Node) -> Node:
-        """Return an operand's magnitude over its value, and require that it is clear of 0."""
-        bound = self.bounds[operand]
-        ratio = bound.magnitude * abs(1 / operand)
-        self._require(node, ratio < CLEAR_OF_POLE / _coarse(bound.error * UNIT))
-        return ratio
+        size = 1 / (1 / b.size + ratios[1] / a.size)
+        return self._balanced(Bound(magnitude, error, size, False), roundings)
 
     def _reciprocal(self, node: Node, divisor: Node) -> Bound:
-        bound = self.bounds[divisor]
+        bound, size = self.bounds[divisor], abs(1 / divisor)
         if not bound.error:
             return self._rounded(1 / divisor, 1)
-        magnitude = self._relative(node, divisor) * abs(1 / divisor) + LEAST
-        return Bound(magnitude, bound.error * SLACK + bound.size, bound.size, bound.is_tight)
+        ratio = bound.magnitude * size
+        self._require(node, ratio < CLEAR_OF_POLE / _coarse(bound.error * UNIT))
+        inverse = replace(bound, magnitude=ratio * size + LEAST, error=bound.error * SLACK)
+        return self._balanced(inverse, 1)
 
     def _function(self, node: Node) -> Bound:
         function, x = FUNCTIONS[node.op], node.args[-1]
         if function.trusted is not None:
             self._require(node, function.trusted(*node.args))
-        roundings = function.roundings * smooth.growth_of_error(node)
+        growth = smooth.growth_of_error(node)
         inexact = [n for n, arg in enumerate(node.args) if self.bounds[arg].error]
         if not inexact and not function.backward:
-            return self._rounded(node, roundings)
+            return Bound(
+                abs(node) * growth + LEAST, function.roundings, 1, growth is self.graph.one
+            )
         if node.op == "sqrt":
             # |√a − √b| ≤ |a − b|/√a, however large the error.
             bound = self.bounds[x]
-            magnitude = bound.magnitude * (1 / node) + LEAST
-            return Bound(magnitude, bound.error + bound.size, bound.size, bound.is_tight)
-        terms = [(abs(node) + LEAST, float(roundings))]
-        terms += [(self._effect(node, n), self.bounds[node.args[n]].error * SLACK) for n in inexact]
+            return self._balanced(replace(bound, magnitude=bound.magnitude * (1 / node) + LEAST), 1)
+        terms = [(abs(node) * growth + LEAST, float(function.roundings))]
+        terms += [(self._effect(node, n), self._whole(node.args[n]).error * SLACK) for n in inexact]
         if function.backward:
             terms.append((abs(x * partials(node)[-1]), function.backward))
         magnitudes, _, error = self._weighted(terms)
@@ -222,10 +259,11 @@ class Rounding:
     def _effect(self, node: Node, position: int) -> Node:
         """Return a bound on a function's slope in one operand, times that operand's magnitude."""
         operand = node.args[position]
-        magnitude, error = self.bounds[operand].magnitude, self.error(operand)
-        # The two smooth functions are integrals of powers with a weight of one sign.
+        magnitude, error = self._whole(operand).magnitude, self.error(operand)
+        # The smooth functions are integrals of powers with a weight of one sign.
         if node.op == "logmean":
-            return abs(node) * (self._relative(node, operand) * max(node.detail[position], 1))
+            self._require(node, error < CLEAR_OF_POLE / (sum(node.detail) + 1) * abs(operand))
+            return abs(node) * (magnitude * abs(1 / operand) * max(node.detail[position], 1))
         if node.op == "atanhtail":
             self._require(node, error < CLEAR_OF_POLE / (node.detail[1] + 1) * (1 - operand))
             return node * (magnitude * (1 / (1 - operand))) * (node.detail[1] + 1)

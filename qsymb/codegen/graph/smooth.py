@@ -6,7 +6,7 @@ Each is a polynomial where its closed form cancels, and the closed form elsewher
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from math import factorial, perm
+from math import comb, factorial, perm
 from typing import Any
 
 import numpy as np
@@ -85,11 +85,6 @@ def _log_ratio(a: Node, b: Node) -> Node:
     if a.graph.nonnegative.issuperset((a, b)):
         return value
     return (((a < 0) & (b > 0)) | ((a > 0) & (b < 0))).select(a.graph.nan, value)
-
-
-def growth_of_error(node: Node) -> float:
-    """Return how much more a derivative of a smooth function cancels than the function does."""
-    return 4.0 ** sum(node.detail) if node.op in ("logmean", "atanhtail") else 1
 
 
 def _ends(weight: Sequence[int]) -> tuple[list[int], list[int]]:
@@ -175,6 +170,10 @@ def _tail_series(k: int, m: int, radius: float) -> list[float]:
     return economised(lambda n: tail_coefficient((k, m), n), radius)
 
 
+def _tail_radius(order: tuple[int, int]) -> float:
+    return 0.25 if sum(order) <= 2 else 0.5
+
+
 def atanh_tail(order: tuple[int, int], u: Node) -> Node:
     """Return the m-th derivative of T_k(u) = Σ_j uʲ/(2j + 2k + 1), for any u ≤ 1."""
     k, m = order
@@ -194,7 +193,7 @@ def atanh_tail(order: tuple[int, int], u: Node) -> Node:
         far = (factorial(n) * (1 / gap) ** (n + 1) - (2 * (k + n) + 1) * far) * (0.5 * (1 / u))
     if m:
         far = gap.equals(0).select(u.graph.infinity, far)
-    radius = 0.25 if k + m <= 2 else 0.5
+    radius = _tail_radius(order)
     return (abs(u) < radius).select(polynomial(_tail_series(k, m, radius), u), far)
 
 
@@ -215,6 +214,20 @@ def tail_from_first(order: tuple[int, int], u: Any, value: Any) -> Any:
     for n in range(m):
         value = (factorial(n) / (1 - u) ** (n + 1) - (2 * (k + n) + 1) * value) / (2 * u)
     return value
+
+
+def growth_of_error(node: Node) -> Node:
+    """Return how many times its `roundings` a function may lose, since its closed form cancels."""
+    graph = node.graph
+    if node.op not in ("logmean", "atanhtail") or not any(node.detail):
+        return graph.one
+    order = sum(node.detail)
+    if node.op == "logmean":
+        return graph.node(max(3, 4 ** (order - 1)))
+    # Each step from T_0 subtracts a first term and divides by u.
+    radius = _tail_radius(node.detail)
+    steps = 2 * (2 * order + 1) * comb(order, node.detail[1]) / radius**order
+    return (abs(node.args[0]) < radius).select(2, steps)
 
 
 def dilog(_: None, x: Node) -> Node:

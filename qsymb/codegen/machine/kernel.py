@@ -173,9 +173,7 @@ class Assembly:
 
     def instruction(self, node: Node) -> str:
         if node.op in BINARY:
-            # Only Horner steps are fused: elsewhere a·b − c·d must stay 0 when the products agree.
-            is_step = node.op in ("add", "sub") and any(arg.op == "number" for arg in node.args)
-            fused = " contract" if is_step or node.op == "mul" else ""
+            fused = " contract" if node.op in ("add", "sub", "mul") else ""
             return (
                 f"{BINARY[node.op]}{fused} {self.typed(node.args[0])}, {self.value(node.args[1])}"
             )
