@@ -19,6 +19,10 @@ def signed(values):
     return [sign * x for x in values for sign in (1, -1)]
 
 
+OFF_POLES = signed([*SIZES, 1.5, 7.25, 200.5])
+NEAR_ZEROS = signed([math.pi, 1 - 2**-40, 1 + 2**-40])
+
+
 def atanh_tail(k, m):
     a = k + m + mp.mpf(0.5)
     return lambda u: mp.factorial(m) / (2 * a) * mp.hyp2f1(m + 1, a, a + 1, u)
@@ -43,6 +47,20 @@ CASES = {
     ),
     ("exptail", (1,)): (lambda x: mp.expm1(x) / x, signed(SIZES[:3])),
     ("exptail", (4,)): (lambda x: mp.hyp1f1(1, 5, x) / 24, signed(SIZES[:3])),
+    ("erf", None): (mp.erf, signed([*SIZES, *LARGE, 9.4, 9.5, 1e22])),
+    ("erfc", None): (mp.erfc, [*signed([*SIZES, *LARGE[:-1], 9.4, 9.5, 18.0]), -1e22]),
+    ("erfinv", None): (mp.erfinv, signed([*SIZES, 0.51])),
+    ("gamma", None): (mp.gamma, OFF_POLES + LARGE),
+    ("rgamma", None): (mp.rgamma, OFF_POLES + LARGE),
+    ("loggamma", None): (mp.loggamma, SIZES + LARGE + HUGE),
+    ("polygamma", None): (
+        lambda n, x: mp.psi(int(n), x),
+        [(n, x) for n in (0.0, 1.0, 12.0) for x in (1e-300, -1e-9, 0.3, -0.9, -7.25, 100.0, 1e22)],
+    ),
+    ("dilog", None): (
+        lambda x: mp.polylog(2, x).real,
+        [*signed([*SIZES[:6], 0.6]), 1 - 2**-40, -1.5, -7.25, -1e300],
+    ),
     **{
         ("atanhtail", order): (atanh_tail(*order), [*signed(SIZES[:6]), 0.75, -7.25, -1e22])
         for order in [(0, 0), (2, 0), (1, 3)]
@@ -90,9 +108,6 @@ def test_a_ball_holds_the_value_and_is_narrow(name, detail, bits):
             # Next to a zero, a double's own digits cancel.
             lost = 64 if point[-1] in NEAR_ZEROS else 26
             assert radius <= mp.ldexp(abs(true), lost - bits), point
-
-
-NEAR_ZEROS = signed([math.pi, 1 - 2**-40, 1 + 2**-40])
 
 
 @pytest.mark.parametrize(("name", "detail"), CASES)
@@ -145,6 +160,16 @@ def test_unknown_and_nan_pass_through(name, detail):
         ("floor", -1e-300, -1),
         ("floor", 1e300, 1e300),
         ("floor", 3, 3),
+        ("erf", 0, 0),
+        ("erfc", 0, 1),
+        ("erfinv", 0, 0),
+        ("gamma", 1, 1),
+        ("gamma", 6, 120),
+        ("rgamma", 0, 0),
+        ("rgamma", -3, 0),
+        ("rgamma", -1e300, 0),
+        ("loggamma", 2, 0),
+        ("dilog", 0, 0),
     ],
 )
 def test_exact_cases_have_no_radius(name, point, value):
@@ -163,6 +188,15 @@ def test_exact_cases_have_no_radius(name, point, value):
         ("pow", (0, -0.3)),
         ("pow", (-2, 0.3)),
         ("pow", (-2, 0.5)),
+        ("erfinv", -1),
+        ("erfinv", 1.5),
+        ("gamma", 0),
+        ("gamma", -3),
+        ("gamma", -1e300),
+        ("loggamma", -0.5),
+        ("polygamma", (1, -2)),
+        ("polygamma", (0, 0)),
+        ("dilog", 1.5),
     ],
 )
 def test_poles_and_complex_values_are_nan(name, point):
@@ -187,3 +221,18 @@ def test_pi(bits):
     middle, radius = run("pi", bits=bits)
     with mp.workprec(bits + 100):
         assert abs(middle - mp.pi) <= radius < mp.ldexp(1, 16 - bits)
+
+
+@pytest.mark.parametrize(
+    ("name", "point", "reference"),
+    [
+        ("gamma", (0.5,), lambda: mp.sqrt(mp.pi)),
+        ("polygamma", (1.0, -0.5), lambda: mp.pi**2 / 2 + 4),
+        ("dilog", (1.0,), lambda: mp.pi**2 / 6),
+        ("erfc", (30.0,), lambda: mp.erfc(30)),
+    ],
+)
+def test_special_functions_reach_thousands_of_bits(name, point, reference):
+    middle, radius = run(name, *point, bits=4096)
+    with mp.workprec(4400):
+        assert abs(middle - reference()) <= radius < mp.ldexp(middle, -2400)

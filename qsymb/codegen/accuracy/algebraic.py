@@ -40,6 +40,10 @@ def larger(a: Value, b: Operand) -> Value:
     return (a - b).choose(a, b)
 
 
+def smaller(a: Value, b: Operand) -> Value:
+    return (a - b).choose(b, a)
+
+
 def parity(whole: Value) -> Value:
     """Return (−1)^whole."""
     half = whole * 0.5

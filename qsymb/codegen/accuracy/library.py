@@ -6,7 +6,7 @@ exactly at a pole, and unknown where the operands are too wide to tell.
 
 from collections.abc import Callable
 
-from qsymb.codegen.accuracy import algebraic, elementary
+from qsymb.codegen.accuracy import algebraic, elementary, special
 from qsymb.codegen.accuracy.assembler import Value
 from qsymb.codegen.accuracy.elementary import pi
 
@@ -33,4 +33,12 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "pow": _plain(elementary.power),
     "exptail": lambda detail, x: elementary.exp_tail(detail[0], x),
     "atanhtail": lambda detail, u: elementary.atanh_tail(detail[0], detail[1], u),
+    "erf": _plain(special.erf),
+    "erfc": _plain(special.erfc),
+    "erfinv": _plain(special.erfinv),
+    "gamma": _plain(special.gamma),
+    "rgamma": _plain(special.rgamma),
+    "loggamma": _plain(special.loggamma),
+    "polygamma": _plain(special.polygamma),
+    "dilog": _plain(special.dilog),
 }
