@@ -3,6 +3,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "Agg"
+os.environ["JAX_ENABLE_X64"] = "1"
 
 settings.register_profile(
     "seeded",

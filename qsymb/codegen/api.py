@@ -1,28 +1,48 @@
 """The entry points: numeric functions and standalone source."""
 
+from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from qsymb.codegen.expressions import Expressions
-from qsymb.codegen.targets.c import c_function, check_identifier
-from qsymb.codegen.targets.compiled import Compiled, MpmathFunction, NumbaFunction, NumpyFunction
-from qsymb.codegen.targets.python import python_module
+from qsymb.codegen.targets.c import check_identifier
+from qsymb.codegen.targets.compiled import Compiled
 from qsymb.codegen.tasks import ArrayTask, MetricTask, Task, choose
 from qsymb.core import as_symbols
 
 
-def _tensorflow(task: Task) -> Compiled:
-    from qsymb.codegen.targets.tensorflow import TensorflowFunction
+@dataclass(frozen=True)
+class Target:
+    """Where in `targets` a backend's class or a language's function is; imported on first use.
 
-    return TensorflowFunction(task)
+    `extra` names both an optional library that it needs and qsymb's extra that installs it.
+    """
+
+    module: str
+    name: str
+    extra: str | None = None
+
+    def load(self) -> Any:
+        try:
+            if self.extra:
+                import_module(self.extra)
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError(
+                f"The {self.extra} backend needs the package {self.extra}. "
+                f'Install the extra: pip install "qsymb[{self.extra}]"',
+                name=error.name,
+            ) from error
+        return getattr(import_module(f"qsymb.codegen.targets.{self.module}"), self.name)
 
 
-BACKENDS: dict[str, Any] = {
-    "numpy": NumpyFunction,
-    "numba": NumbaFunction,
-    "mpmath": MpmathFunction,
-    "tensorflow": _tensorflow,
+BACKENDS = {
+    "numpy": Target("compiled", "NumpyFunction"),
+    "numba": Target("compiled", "NumbaFunction"),
+    "mpmath": Target("compiled", "MpmathFunction"),
+    "tensorflow": Target("tensorflow", "TensorflowFunction", extra="tensorflow"),
+    "jax": Target("jax", "JaxFunction", extra="jax"),
 }
-LANGUAGES = {"python": python_module, "c": c_function}
+LANGUAGES = {"python": Target("python", "python_module"), "c": Target("c", "c_function")}
 
 
 def _task(args: Any, expr: Any) -> Task:
@@ -32,11 +52,12 @@ def _task(args: Any, expr: Any) -> Task:
 
 
 def lambdify(args: Any, expr: Any, backend: str = "numpy") -> Compiled:
-    """Return `expr` as a numeric function of `args` that is right at removable singularities.
+    """Return `expr` as a numeric function of `args` that is accurate at every point.
 
     `expr` is an expression, a matrix, an array, a nested list or a `Metric`; `backend` is "numpy",
-    "numba", "mpmath" or "tensorflow". The result of a call has the broadcast shape of its
-    arguments, followed by the shape of `expr`.
+    "numba", "mpmath", "tensorflow" or "jax". The result of a call has the broadcast shape of its
+    arguments, followed by the shape of `expr`. A point where floats cancel or overflow is redone
+    with more digits, and a removable singularity gives its limit.
 
     >>> import sympy as sp
     >>> x = sp.Symbol("x")
@@ -44,37 +65,32 @@ def lambdify(args: Any, expr: Any, backend: str = "numpy") -> Compiled:
     array([0.5, 0.5])
     """
     choose("backend", backend, BACKENDS)
-    return BACKENDS[backend](_task(args, expr))
+    return BACKENDS[backend].load()(_task(args, expr))
 
 
 def lambdify_metric(metric: Any, backend: str = "numpy", quantity: str = "metric") -> Compiled:
     """Return one quantity as a function of the coordinates, any velocities, and the constants."""
     choose("backend", backend, BACKENDS)
-    return BACKENDS[backend](MetricTask.of(metric, quantity))
+    return BACKENDS[backend].load()(MetricTask.of(metric, quantity))
 
 
 def _source(task: Task, language: str, name: str) -> str:
     choose("language", language, LANGUAGES)
     check_identifier(name)
-    return LANGUAGES[language](task.program(), name)
+    return LANGUAGES[language].load()(task.program(), name)
 
 
 def export(args: Any, expr: Any, language: str, name: str) -> str:
     """Return standalone source for `expr`, in "python" or "c".
 
     The Python module defines `name(*args)`, and the C99 file defines
-    `void name(const double *x, double *out)`, with `out` in row-major order.
+    `void name(const double *x, double *out)`, with `out` in row-major order. Both open with the
+    plain formula; what follows it checks each point, and redoes it with more digits if need be.
 
     >>> import sympy as sp
     >>> r = sp.Symbol("r")
     >>> print(export([r], r * sp.sin(r), "c", "wave"))
-    /* wave gives the value...
-    void wave(const double *x, double *out)
-    {
-        const double r = x[0];
-        const double t1 = r*sin(r);
-        out[0] = t1;
-    }
+    /* wave gives the value...r*sin(r)...
     """
     return _source(_task(args, expr), language, name)
 

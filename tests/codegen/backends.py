@@ -7,10 +7,30 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
+import sympy as sp
 
-BACKENDS = ["numpy", "numba", "mpmath", "tensorflow", "python", "c"]
+BACKENDS = ["numpy", "numba", "mpmath", "tensorflow", "jax", "python", "c"]
+
+x, y = sp.symbols("x y")
+# Formulas that are right in floats as written, with a point where an optimiser's version is not.
+REGROUPED = [
+    (sp.Add(sp.Add(x, -1, evaluate=False), sp.Rational(1, 10**20), evaluate=False), (1.0, 0.0)),
+    (sp.Add(sp.Add(x, -y, evaluate=False), sp.Rational(1, 10**20), evaluate=False), (1.0, 1.0)),
+    (sp.Mul(10**150 * x, 10**150 * y, evaluate=False), (1e-200, 1e-200)),
+    (sp.sin(x) / y / (y + 1), (1.0, 1e200)),
+    (sp.exp(x) * sp.exp(y) / sp.sqrt(y), (600.0, 1e-13)),
+    (sp.log(x**y), (-3.0, 2.0)),
+]
+
+
+def exactly(args, expr, point):
+    """Return the value by mpmath, with digits to spare."""
+    with mpmath.workdps(200):
+        value = sp.lambdify(args, expr, "mpmath")(*map(mpmath.mpf, point))
+        return np.array(value.tolist() if hasattr(value, "tolist") else value, float)
 
 
 def from_c(source, name, shape):
@@ -23,8 +43,8 @@ def from_c(source, name, shape):
         function = getattr(ctypes.CDLL(library), name)
 
     def call(*point):
-        x, out = np.array(point, float), np.empty(shape)
-        function(x.ctypes.data_as(ctypes.c_void_p), out.ctypes.data_as(ctypes.c_void_p))
+        array, out = np.array(point, float), np.empty(shape)
+        function(array.ctypes.data_as(ctypes.c_void_p), out.ctypes.data_as(ctypes.c_void_p))
         return out
 
     return call
@@ -39,6 +59,11 @@ def compiled(backend, lambdify, export):
         assert "import qsymb" not in source and "from qsymb" not in source
         exec(source, names)
         function = names["f"]
+    elif backend == "jax":
+        import jax
+
+        # Outside `jit` the backend would leave everything to NumPy's code.
+        function = jax.jit(lambdify(backend))
     else:
         function = lambdify(backend)
     return lambda *point: np.array(function(*map(float, point)), float)
