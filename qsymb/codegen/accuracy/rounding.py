@@ -22,8 +22,6 @@ LEAST = 2.0**-945
 # First-order analysis is used while an operand's error is below this share of its distance from a
 # pole, or below SMALL of the length on which a function bends. SLACK covers the higher orders.
 CLEAR_OF_POLE, SMALL, SLACK = 2.0**-10, 2.0**-32, 1 + 2.0**-8
-# These functions bend on the scale 1 + |x| wherever their value is within the range of floats.
-GENTLE = frozenset({"exp", "expm1", "sinh", "cosh", "tanh", "erf", "erfc", "atan", "asinh"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -280,17 +278,8 @@ class Rounding:
     def _bends(self, node: Node, position: int) -> list[Node]:
         """Return lengths, in one operand, of which the least is the scale on which f′ changes."""
         operand, one, function = node.args[position], self.graph.one, FUNCTIONS[node.op]
-        if node.op in GENTLE:
-            return [1 + abs(operand)]
-        if node.op in ("sin", "cos"):
-            return [one]
-        if node.op == "pow":
-            return [1 / (1 + abs(node.args[0].call("log"))) if position else abs(operand)]
-        if node.op == "atan2":
-            # The cut is where the first operand changes sign.
-            return [abs(node.args[0])]
+        if function.bends is not None:
+            return [function.bends(*node.args)[position]]
         edge = [] if function.margin is None else [abs(function.margin(*node.args))]
-        if node.op in ("log", "log1p", "asin", "acos", "acosh", "atanh", "dilog"):
-            return edge
         # Next to a pole, the value over the slope is the distance to it.
         return [*edge, one, abs(operand), abs(node / partials(node)[position])]

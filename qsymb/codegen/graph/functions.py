@@ -24,6 +24,9 @@ class Function:
     The error of every floating-point target is at most `roundings` units of 2⁻⁵³ of the value, plus
     the effect of `backward` such units in the last operand. That holds where the condition
     `trusted(*operands)` does, and everywhere if there is none.
+
+    `bends(*operands)` gives for each operand the length over which the derivative changes. Without
+    it, the least of all lengths that could be that one is taken.
     """
 
     partials: Callable[..., tuple[Any, ...]]
@@ -38,10 +41,24 @@ class Function:
     jax: str | None = None
     trusted: Callable[..., Node] | None = None
     backward: int = 0
+    bends: Callable[..., tuple[Node, ...]] | None = None
+
+
+def _gently(x: Node) -> tuple[Node]:
+    """These bend no faster than this wherever their value is within the range of floats."""
+    return (1 + abs(x),)
+
+
+def _by_radians(x: Node) -> tuple[Node]:
+    return (x.graph.one,)
 
 
 def _elementary(
-    name: str, slope: Callable[..., Any], margin: Any = None, definition: Any = None
+    name: str,
+    slope: Callable[..., Any],
+    margin: Any = None,
+    definition: Any = None,
+    bends: Any = _gently,
 ) -> Function:
     """Return a function of one variable that has the same name nearly everywhere."""
     numpy = f"arc{name[1:]}" if name.startswith("a") else name
@@ -55,6 +72,7 @@ def _elementary(
         roundings=1 if name == "sqrt" else 2,
         definition=definition and (lambda _, x: definition(x)),
         jax=f"jnp.{numpy}",
+        bends=(lambda x: (abs(margin(x)),)) if margin else bends,
     )
 
 
@@ -66,6 +84,7 @@ def _special(
     tensorflow: str | None = None,
     margin: Any = None,
     jax: str | None = None,
+    bends: Any = None,
 ) -> Function:
     """Return a special function that is differentiated in its last operand alone."""
     return Function(
@@ -77,6 +96,7 @@ def _special(
         margin,
         roundings=200,
         jax=jax or (tensorflow and f"jax.lax.{tensorflow}"),
+        bends=bends,
     )
 
 
@@ -143,9 +163,9 @@ FUNCTIONS: dict[str, Function] = {
     "expm1": _elementary("expm1", lambda v, x: x.call("exp")),
     "log": _elementary("log", lambda v, x: 1 / x, lambda x: x),
     "log1p": _elementary("log1p", lambda v, x: 1 / (1 + x), lambda x: 1 + x),
-    "sin": _elementary("sin", lambda v, x: x.call("cos")),
-    "cos": _elementary("cos", lambda v, x: -x.call("sin")),
-    "tan": _elementary("tan", lambda v, x: 1 + v * v, definition=identities.tan),
+    "sin": _elementary("sin", lambda v, x: x.call("cos"), bends=_by_radians),
+    "cos": _elementary("cos", lambda v, x: -x.call("sin"), bends=_by_radians),
+    "tan": _elementary("tan", lambda v, x: 1 + v * v, definition=identities.tan, bends=None),
     "sinh": _elementary("sinh", lambda v, x: x.call("cosh"), definition=identities.sinh),
     "cosh": _elementary("cosh", lambda v, x: x.call("sinh"), definition=identities.cosh),
     "tanh": _elementary("tanh", lambda v, x: (1 / x.call("cosh")) ** 2, definition=identities.tanh),
@@ -187,6 +207,7 @@ FUNCTIONS: dict[str, Function] = {
         "tf.pow",
         margin=lambda a, b: b.call("floor").equals(b).select(1, a),
         jax="jnp.power",
+        bends=lambda a, b: (abs(a) / (1 + abs(b)), 1 / (1 + abs(a.call("log")))),
     ),
     "atan2": Function(
         lambda v, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
@@ -196,9 +217,13 @@ FUNCTIONS: dict[str, Function] = {
         "tf.math.atan2",
         definition=lambda _, y, x: identities.atan2(y, x),
         jax="jnp.arctan2",
+        # On the left, the cut is where y changes sign.
+        bends=lambda y, x: (abs(y) + (x > 0).select(x, 0), abs(x) + abs(y)),
     ),
-    "erf": _special(lambda v, x: _gaussian(-x * x), arb.erf, "erf", "erf", "erf"),
-    "erfc": _special(lambda v, x: -_gaussian(-x * x), arb.erfc, "erfc", "erfc", "erfc"),
+    "erf": _special(lambda v, x: _gaussian(-x * x), arb.erf, "erf", "erf", "erf", bends=_gently),
+    "erfc": _special(
+        lambda v, x: -_gaussian(-x * x), arb.erfc, "erfc", "erfc", "erfc", bends=_gently
+    ),
     "erfi": _special(lambda v, x: _gaussian(x * x), arb.erfi, "erfi"),
     "erfinv": _special(
         lambda v, x: 1 / _gaussian(-v * v),
@@ -263,6 +288,7 @@ FUNCTIONS: dict[str, Function] = {
         lambda x: arb(2).zeta() if x == 1 else x.polylog(2),
         margin=lambda x: 1 - x,
         expand=smooth.dilog,
+        bends=lambda x: (abs(1 - x),),
         roundings=16,
     ),
     "logmean": Function(
