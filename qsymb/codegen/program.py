@@ -12,7 +12,7 @@ from itertools import product
 import sympy as sp
 
 from qsymb.codegen.graph.derivatives import derivatives
-from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.nodes import Node, ancestry
 
 TOLERANCE = 1e-12
 DERIVATIVE_TOLERANCE = 1e-10
@@ -68,6 +68,11 @@ class Program:
     def exact(self) -> Program:
         """The same function with no series cut short, for arithmetic with more digits."""
         return self.build_exact()
+
+    @cached_property
+    def length(self) -> int:
+        """The number of nodes that the outputs need."""
+        return len(ancestry(self.outputs))
 
     def derivative(self, order: int, n_variables: int | None = None) -> Program:
         """Return all derivatives of one order in the first arguments, with their indices first."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import comb, factorial, perm
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import sympy as sp
@@ -15,6 +15,7 @@ from flint import arb
 
 from qsymb.codegen.graph.nodes import Node, Operand
 
+Real = TypeVar("Real", Node, arb)
 NEGLIGIBLE = 2.0**-56
 # The function "exptail" is called on smaller arguments only.
 EXP_TAIL_RADIUS = Fraction(1, 64)
@@ -206,13 +207,16 @@ def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
     return tail_from_first(order, u, (root.atan() if u < 0 else root.atanh()) / root)
 
 
-def tail_from_first(order: tuple[int, int], u: Any, value: Any) -> Any:
+def tail_from_first(
+    order: tuple[int, int], u: Real, value: Real, inverse: Callable[[Real], Real] = lambda x: 1 / x
+) -> Real:
     """Return the m-th derivative of T_k from the `value` of T_0, for balls or nodes."""
     k, m = order
     for n in range(k):
-        value = ((2 * n + 1) * value - 1) / u / (2 * n + 1)
+        value = ((2 * n + 1) * value - 1) * inverse(u) / (2 * n + 1)
     for n in range(m):
-        value = (factorial(n) / (1 - u) ** (n + 1) - (2 * (k + n) + 1) * value) / (2 * u)
+        pole = factorial(n) * inverse(1 - u) ** (n + 1)
+        value = (pole - (2 * (k + n) + 1) * value) * inverse(u) / 2
     return value
 
 

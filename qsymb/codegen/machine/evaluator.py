@@ -1,27 +1,31 @@
-"""Running a program on arrays: in NumPy at first, as machine code once that would have paid off."""
+"""Running a program on arrays: interpreted at first, and compiled once that would have paid off."""
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from qsymb.codegen.accuracy.balls import Balls
 from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.graph.functions import lacking
-from qsymb.codegen.graph.nodes import Node, ancestry
+from qsymb.codegen.graph.nodes import Node
 from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.machine.kernel import compile_kernel
+from qsymb.codegen.machine.more_digits import MoreDigits
 from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
-from qsymb.core import check_memory, progress
+from qsymb.core import check_memory
 
 # Costs in units of one NumPy operation on a short array.
 COST_PER_POINT = 1 / 600
 COMPILE_COST, COMPILE_COST_PER_NODE = 15_000, 100
+# From this length on, interpreting in double-doubles is quicker than NumPy with its error bound.
+LONG = 400
+# Beyond this length, bounding and compiling a program would take minutes.
+TOO_LONG_TO_COMPILE = 150_000
 # Points that machine code takes at once, and the points times nodes that are worth a thread.
 BLOCK = 65536
 WORK_PER_THREAD = 10**7
@@ -33,16 +37,17 @@ def _thread_limit() -> int:
 
 
 class Evaluator:
-    """Gives the flat outputs of a program, with doubtful points redone in ball arithmetic.
+    """Gives the flat outputs of a program, with more digits at the points that need them.
 
-    An `eager` evaluator compiles at its second call; another waits until NumPy has cost as much
-    as compiling would. The choice counts operations, not time, so runs can be repeated.
+    An `eager` evaluator compiles at its second call; another waits until interpreting has cost as
+    much as compiling would. The choice counts operations, not time, so runs can be repeated.
     """
 
     def __init__(self, program: Program, eager: bool = False) -> None:
         self.program = program
         self.width = len(program.outputs)
         self._eager = eager
+        self._more_digits = MoreDigits(program)
         self._spent = 0.0
         self._kernel: Any = None
         count = len(program.args)
@@ -51,12 +56,14 @@ class Evaluator:
         )
 
     @cached_property
-    def _nodes(self) -> list[Node]:
-        return checked(self.program)
+    def _always_flagged(self) -> list[Node]:
+        graph = self.program.outputs[0].graph
+        return [graph.nan] * self.width + [graph.true]
 
     @cached_property
-    def _length(self) -> int:
-        return len(ancestry(self._nodes))
+    def _nodes(self) -> list[Node]:
+        is_too_long = self.program.length > TOO_LONG_TO_COMPILE
+        return self._always_flagged if is_too_long else checked(self.program)
 
     @cached_property
     def _compiles(self) -> bool:
@@ -64,19 +71,13 @@ class Evaluator:
 
     @cached_property
     def source(self) -> str:
-        nodes = self._nodes
-        if lacking(nodes, "numpy"):
-            # Ball arithmetic has every function, so all points go there.
-            nodes = [nodes[0].graph.nan] * self.width + [nodes[0].graph.true]
+        # Ball arithmetic has every function that NumPy lacks.
+        nodes = self._always_flagged if lacking(self._nodes, "numpy") else self._nodes
         return numpy_kernel(nodes, argument_names(self.program.args, RESERVED))
 
     @cached_property
     def _numpy(self) -> Any:
         return define(self.source, "kernel")
-
-    @cached_property
-    def _balls(self) -> Balls:
-        return Balls(self.program.exact.outputs, len(self.program.args), self.program.exact.scales)
 
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
@@ -88,45 +89,46 @@ class Evaluator:
 
     def _account(self, count: int) -> None:
         is_due = self._eager and self._spent > 0
-        self._spent += self._length * (1 + count * COST_PER_POINT)
-        is_due = is_due or self._spent > COMPILE_COST + COMPILE_COST_PER_NODE * self._length
+        self._spent += self.program.length * (1 + count * COST_PER_POINT)
+        is_due = is_due or self._spent > COMPILE_COST + COMPILE_COST_PER_NODE * self.program.length
         if is_due and self._compiles:
             self.kernel()
 
     def _fill(self, columns: Sequence[np.ndarray], out: np.ndarray) -> None:
         """Write the outputs of at least one point into contiguous `out`."""
         count = len(out)
-        if self._kernel is None:
-            wide = np.empty((count, self.width + 1))
-            with np.errstate(all="ignore"):
-                self._numpy(*columns, wide)
-            out[:], flags = wide[:, :-1], wide[:, -1]
-            doubted = flags.any()
-        else:
+        if self._kernel is not None:
             flags = np.empty(count + self.workspace, np.uint8)
             layout = np.array([(c.ctypes.data, c.strides[0]) for c in columns], np.int64)
-            doubted = self._kernel(0, layout.ctypes.data, count, _address(out), _address(flags))
-        if doubted:
-            self.redo(columns, out, flags)
+            if self._kernel(0, layout.ctypes.data, count, _address(out), _address(flags)):
+                self.redo(columns, out, flags)
+        elif self.program.length > LONG and self._more_digits.has_multidoubles:
+            out[:], is_accurate = self._more_digits.in_multidoubles(_rows(columns, count), 2)
+            if len(rows := np.flatnonzero(~is_accurate)):
+                # Floats tell at once which of the others are outside the domain.
+                out[rows] = self._in_numpy([column[rows] for column in columns], len(rows))
+        else:
+            out[:] = self._in_numpy(columns, count)
 
-    def redo(self, columns: Any, out: np.ndarray, flags: np.ndarray) -> None:
-        """Overwrite the flagged rows of `out` with values that are checked, or from balls."""
+    def _in_numpy(self, columns: Sequence[np.ndarray], count: int) -> np.ndarray:
+        wide = np.empty((count, self.width + 1))
+        with np.errstate(all="ignore"):
+            self._numpy(*columns, wide)
+        if wide[:, -1].any():
+            self.redo(columns, wide[:, :-1], wide[:, -1])
+        return wide[:, :-1]
+
+    def redo(self, columns: Iterable[np.ndarray], out: np.ndarray, flags: np.ndarray) -> None:
+        """Overwrite the flagged rows of `out`, where the point is finite, from more digits."""
         rows = np.flatnonzero(flags[: len(out)])
-        points = np.array([column[rows] for column in columns]).reshape(-1, len(rows)).T
+        points = _rows([column[rows] for column in columns], len(rows))
         is_finite = np.isfinite(points).all(axis=1)
-        keys = [tuple(point) for point in points[is_finite].tolist()]
-        distinct: Any = dict.fromkeys(keys)
-        if len(distinct) * self._length > 10**6:
-            distinct = progress(distinct, "Points that need more digits")
-        exact = {key: [float(ball) for ball in self._balls(key, 56)] for key in distinct}
-        if keys:
-            out[rows[is_finite]] = [exact[key] for key in keys]
+        out[rows[is_finite]] = self._more_digits(points[is_finite])
 
     def with_more_digits(self, points: np.ndarray) -> np.ndarray:
         """Return the outputs, (n, width), at finite points (n, arguments) without trying floats."""
         out = np.full((len(points), self.width), np.nan)
-        if len(points):
-            self.redo(np.asarray(points, float).T, out, np.ones(len(points)))
+        self.redo(np.asarray(points, float).T, out, np.ones(len(points)))
         return out
 
     def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:
@@ -138,9 +140,9 @@ class Evaluator:
         if self._kernel is None:
             self._account(count)
         if self._kernel is None:
-            job(0, count, block_length(self._length), out)
+            job(0, count, block_length(self.program.length), out)
             return out
-        threads = min(count * self._length // WORK_PER_THREAD, _thread_limit())
+        threads = min(count * self.program.length // WORK_PER_THREAD, _thread_limit())
         if threads < 2:
             job(0, count, BLOCK, out)
             return out
@@ -185,6 +187,10 @@ class Evaluator:
                 start += length
 
         return self._run(count, job)
+
+
+def _rows(columns: Sequence[np.ndarray], count: int) -> np.ndarray:
+    return np.reshape(columns, (len(columns), count)).T
 
 
 def _address(array: Any) -> int:

@@ -81,7 +81,8 @@ class Assembly:
     `places` says where each value that outlives its function is kept: a pointer, and a slot there.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, fuses: bool = True) -> None:
+        self.fuses = fuses
         self.width = width = lanes()
         self.real, self.mask, self.ints = (
             f"<{width} x {kind}>" for kind in ("double", "i1", "i64")
@@ -173,7 +174,7 @@ class Assembly:
 
     def instruction(self, node: Node) -> str:
         if node.op in BINARY:
-            fused = " contract" if node.op in ("add", "sub", "mul") else ""
+            fused = " contract" if self.fuses and node.op in ("add", "sub", "mul") else ""
             return (
                 f"{BINARY[node.op]}{fused} {self.typed(node.args[0])}, {self.value(node.args[1])}"
             )

@@ -1,0 +1,61 @@
+"""The points that floats cannot give: in 30 digits, then in 60, then in as many as they need."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.graph.functions import in_primitives
+from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.multidouble.interpreter import MultiDouble, has_operations
+from qsymb.codegen.program import Program
+from qsymb.core import progress
+
+# FLINT takes about a second for so many operations.
+WORTH_A_PROGRESS_BAR = 10**6
+
+
+class MoreDigits:
+    """The outputs (n, width) of a program at finite points (n, arguments)."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._multidoubles: dict[int, MultiDouble] = {}
+
+    @cached_property
+    def _primitives(self) -> list[Node]:
+        return in_primitives([*self._program.exact.outputs, *self._program.exact.scales])
+
+    @cached_property
+    def has_multidoubles(self) -> bool:
+        return has_operations(self._primitives)
+
+    @cached_property
+    def _balls(self) -> Balls:
+        exact = self._program.exact
+        return Balls(exact.outputs, len(exact.args), exact.scales)
+
+    def in_multidoubles(self, points: np.ndarray, n_limbs: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the outputs, and which rows of them are accurate."""
+        if n_limbs not in self._multidoubles:
+            self._multidoubles[n_limbs] = MultiDouble(self._program, self._primitives, n_limbs)
+        return self._multidoubles[n_limbs](points)
+
+    def _in_balls(self, points: np.ndarray) -> list[list[float]]:
+        keys = list(map(tuple, points.tolist()))
+        distinct: Iterable[tuple[float, ...]] = (unique := dict.fromkeys(keys))
+        if len(unique) * self._program.length > WORTH_A_PROGRESS_BAR:
+            distinct = progress(unique, "Points that need more digits")
+        values = {key: [float(ball) for ball in self._balls(key, 56)] for key in distinct}
+        return [values[key] for key in keys]
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        out, rows = np.empty((len(points), len(self._program.outputs))), np.arange(len(points))
+        for n_limbs in (2, 4):
+            if len(rows) and self.has_multidoubles:
+                out[rows], is_accurate = self.in_multidoubles(points[rows], n_limbs)
+                rows = rows[~is_accurate]
+        if len(rows):
+            out[rows] = self._in_balls(points[rows])
+        return out
