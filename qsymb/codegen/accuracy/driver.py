@@ -1,0 +1,241 @@
+"""A program as a table for the ball machine, inside the loops that `settling.py` describes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from qsymb.codegen.accuracy import settling
+from qsymb.codegen.accuracy.algebraic import (
+    NAN,
+    UNKNOWN,
+    absolute,
+    case,
+    is_not_finite,
+    is_within,
+    is_zero,
+    larger,
+    reciprocal,
+)
+from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
+from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
+from qsymb.codegen.accuracy.table import MOST_BITS, Table
+from qsymb.codegen.accuracy.translation import (
+    INFINITE_EXPONENT,
+    is_nan,
+    is_nonzero,
+    lacking_in_library,
+    span,
+    tied,
+    translate,
+)
+from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.program import Program
+from qsymb.core import InvalidInput
+
+
+def _at_most(x: Value, bound: int) -> Value:
+    return (x - bound).choose(bound, x)
+
+
+def _is_infinite(x: Value) -> Value:
+    return is_not_finite(x).choose(0, x.size() - INFINITE_EXPONENT // 2)
+
+
+@shared
+def _is_small(error: Value, value: Value, scale: Value, tolerance: Value) -> Value:
+    """Return whether an error is certainly within a tolerance of a value or of its scale."""
+    asm = error.assembler
+    result = asm.variable(1)
+    with asm.block() as end:
+        asm.jump(end, is_zero(error))
+        for size in (absolute(value), scale):
+            asm.jump(end, (size * tolerance).widen(error).sign())
+        result.set(0)
+    return result
+
+
+@shared
+def _settled(ball: Value, scale: Value, tolerance: Value) -> Value:
+    """Return the number that a ball settles on, or else NaN or unknown."""
+    asm = ball.assembler
+    result = asm.variable(ball)
+    with asm.block() as end:
+        asm.jump(end, is_not_finite(ball))
+        result.set(0)
+        with asm.if_positive(is_nonzero(ball)):
+            result.set(ball.mid())
+            asm.jump(end, _is_infinite(ball))
+        asm.jump(end, is_within(ball, -DOUBLE_RANGE - WANTED_BITS))
+        asm.jump(end, _is_small(ball - ball.mid(), ball, scale, tolerance))
+        result.set(UNKNOWN)
+    return result
+
+
+@shared
+def _diverges(first: Value, second: Value, third: Value) -> Value:
+    """Return whether three samples run off to ±∞."""
+    step, asm = second - first, first.assembler
+    result = asm.variable(0)
+    with asm.if_positive((third - second - step * settling.LEAST_GROWTH) * step):
+        pace = absolute(third) * first * first * settling.MOST_SLOWING
+        result.set(pace - absolute(second) * second * second)
+    return result
+
+
+class _Driver:
+    """The registers of the loops, which have one entry for each argument or output."""
+
+    def __init__(self, outputs: Sequence[Node], scales: Sequence[Node], n_args: int) -> None:
+        self.outputs, self.scale_nodes = outputs, scales
+        self.asm = asm = Assembler(n_args, len(outputs), reciprocal)
+        self.shifts, self.point = asm.array(n_args), asm.array(n_args)
+        # The outputs that have no value at the point, and those that a run has to settle.
+        self.missing, self.wanted = self._array(), self._array()
+        self.samples, self.scales = self._array(), self._array()
+        # Along one direction: the two samples before the last, and the scale of the later one.
+        self.oldest, self.older, self.older_scales = self._array(), self._array(), self._array()
+        self.uses_scales = asm.lasting("uses scales")
+
+    def _array(self) -> Array:
+        return self.asm.array(len(self.outputs))
+
+    @contextmanager
+    def _each(self, flags: Array) -> Iterator[Value]:
+        with self.asm.count(len(flags)) as n, self.asm.if_positive(flags[n]):
+            yield n
+
+    def _run(self) -> None:
+        """Compute the balls of the samples and of their scales, at the point."""
+        tied(self.asm).set(0)
+        values = translate(self.asm, [*self.outputs, *self.scale_nodes], self.point.items)
+        for register, value in zip([*self.samples.items, *self.scales.items], values, strict=True):
+            register.set(value)
+
+    def _refine(self, tolerance: Value) -> None:
+        """Double the bits until each wanted sample, at the shifted arguments, is settled or NaN."""
+        asm = self.asm
+        with asm.loop() as end:
+            with asm.count(len(self.point)) as k:
+                self.point[k] = asm.args[k] + self.shifts[k]
+            asm.call(self._run)
+            is_done = asm.variable(1)
+            with self._each(self.wanted) as n:
+                scale = self.scales[n]
+                self.scales[n] = scale = is_not_finite(scale).choose(0, scale) * self.uses_scales
+                self.samples[n] = sample = _settled(self.samples[n], scale, tolerance)
+                is_done.set(is_zero(sample.size() - asm.value(UNKNOWN).size()).choose(0, is_done))
+            asm.jump(end, is_done)
+            asm.jump(end, asm.bits - (MOST_BITS - 1))
+            asm.set_bits(_at_most(asm.bits * 2, MOST_BITS))
+
+    def table(self) -> Table:
+        asm = self.asm
+        asm.set_bits(FIRST_BITS)
+        self.uses_scales.set(1)
+        with asm.count(len(self.outputs)) as n:
+            self.wanted[n] = 1
+        asm.call(self._refine, asm.value(2.0**-WANTED_BITS))
+        needs_limits = asm.variable(0)
+        with self._each(self.wanted) as n:
+            asm.outputs[n] = sample = self.samples[n]
+            self.missing[n] = is_missing = tied(asm).choose(is_nan(sample), is_not_finite(sample))
+            needs_limits.set(larger(needs_limits, is_missing))
+        if len(self.point):
+            with asm.if_positive(needs_limits):
+                self._take_limits()
+        return asm.table()
+
+    def _span(self) -> Value:
+        asm = self.asm
+        total = asm.variable(span(asm) + settling.span_of_constants(self.outputs))
+        with asm.count(len(self.point)) as k, asm.if_positive(is_nonzero(asm.args[k])):
+            total.set(total + absolute(asm.args[k].size()))
+        return _at_most(total, DOUBLE_RANGE)
+
+    def _take_limits(self) -> None:
+        """Fill in the missing outputs. One is NaN until a direction has given it a limit."""
+        asm, n_args = self.asm, len(self.point)
+        directions = settling.directions(n_args)
+        steps = [step for direction in directions for step in direction]
+        weights, lags = asm.array(len(steps)), asm.array(len(steps))
+        for position, step in enumerate(steps):
+            weights[position], lags[position] = step
+        extent = self._span()
+        with asm.loop() as end:
+            with self._each(self.missing) as n:
+                asm.outputs[n] = NAN
+            with asm.block() as without_scales:
+                with asm.count(len(directions)) as line:
+                    with asm.count(len(self.outputs)) as n:
+                        is_open = is_nan(asm.outputs[n]).choose(
+                            1, 1 - is_not_finite(asm.outputs[n])
+                        )
+                        self.wanted[n] = self.missing[n].choose(is_open, 0)
+                    depth = asm.variable(extent + (WANTED_BITS + 2 * SAMPLE_BITS))
+                    asm.set_bits(2 * FIRST_BITS)
+                    with asm.block() as decided, asm.count(settling.MOST_SAMPLES) as count:
+                        with asm.count(n_args) as k:
+                            position = line * n_args + k
+                            lag = (lags[position] * _at_most(extent, settling.MOST_LAG)).floor()
+                            self.shifts[k] = weights[position] * (-depth - lag).power2()
+                        asm.call(self._refine, asm.value(2.0 ** -(WANTED_BITS + SAMPLE_BITS)))
+                        is_done = asm.variable(1)
+                        with self._each(self.wanted) as n:
+                            growth = self.scales[n] - self.older_scales[n] * settling.STEADY_SCALE
+                            asm.jump(without_scales, growth.sign() * count)
+                            self._judge(n, count)
+                            is_done.set(self.wanted[n].choose(0, is_done))
+                        asm.jump(decided, is_done)
+                        depth.set(depth * 2)
+                asm.jump(end)
+            self.uses_scales.set(0)
+
+    def _judge(self, n: Value, count: Value) -> None:
+        """Take in an output's newest sample, which has `count` before it along this direction."""
+        asm = self.asm
+        sample, older, oldest, scale = (
+            array[n] for array in (self.samples, self.older, self.oldest, self.scales)
+        )
+        self.oldest[n], self.older[n], self.older_scales[n] = older, sample, scale
+        tolerance, known = asm.value(2.0**-WANTED_BITS), asm.outputs[n]
+        limit = asm.variable(UNKNOWN)
+        self.wanted[n] = 0
+        with asm.block() as end:
+            asm.jump(end, is_nan(sample))
+            with asm.unless_positive(count):
+                # One sample is enough to confirm what other directions have found.
+                asm.jump(end, _is_small(sample - known, known, scale * 0, tolerance))
+            with asm.block() as found:
+                asm.jump(found, is_not_finite(sample))
+                change = sample - older
+                with (
+                    asm.if_positive(count),
+                    case(_is_small(change, sample, scale, tolerance), found),
+                ):
+                    limit.set((absolute(sample) - absolute(change)).mid().choose(sample, 0))
+                with asm.if_positive(count - 1):
+                    with case(_diverges(oldest, older, sample), found):
+                        limit.set(change.mid().sign() * asm.value(INFINITE_EXPONENT).power2())
+                    with case(_diverges(*map(reciprocal, (oldest, older, sample))), found):
+                        limit.set(0)
+                with case(settling.MOST_SAMPLES - 1 - count, end):
+                    self.wanted[n] = 1
+            with case(is_nan(known), end):
+                asm.outputs[n] = limit
+            asm.jump(end, _is_infinite(known).choose(_is_infinite(limit), 0))
+            asm.jump(end, _is_small(limit - known, known, scale, tolerance * 2))
+            asm.outputs[n] = UNKNOWN
+
+
+def table_of(program: Program, user: str, calls: bool = False) -> Table:
+    """Return the table that gives a program's outputs to a double's digits, at finite arguments.
+
+    With `calls`, functions that the library lacks are left to the interpreter. Otherwise they are
+    refused in the name of the `user`, such as "C".
+    """
+    exact, width = program.exact, len(program.outputs)
+    nodes = settling.for_balls([*exact.outputs, *exact.scales])
+    if not calls and (missing := lacking_in_library(nodes)):
+        raise InvalidInput(
+            f"{user} has no function {', '.join(missing)}. Use the numpy or mpmath backend."
+        )
+    return _Driver(nodes[:width], nodes[width:], len(program.args)).table()

@@ -1,0 +1,94 @@
+"""When a ball is accurate enough, and how a limit is taken: the rule of `balls.py` and `driver.py`.
+
+The working bits double until each output is *settled*: its radius is within 2^−bits of its size or
+of its scale, or all of it is too small for a double. A settled ball that holds 0 gives 0.
+
+An undecided comparison gives a ball that holds both sides. If they differ it is a *tie*, and an
+output that the most bits then leave unsettled is NaN.
+
+Any other output without a value is a limit. It is sampled along each of `directions`, at distances
+2^−s, 2^−2s, 2^−4s, …, until two samples agree, or three run off to ±∞, or their reciprocals do.
+Directions that leave the real domain do not count, and the others must agree; a pole has the sign
+that the first gives. The formula's own lengths come from its constants, its arguments and the
+values of its functions, so s exceeds the wanted bits by the *span* of their binary exponents.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from qsymb.codegen.graph.functions import in_primitives
+from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
+
+FIRST_BITS = 128
+WANTED_BITS = 56
+# A ball below 2^−(this + the wanted bits) rounds to 0, and no argument is so small.
+DOUBLE_RANGE = 1024
+# Samples have this many bits more than the limit, and start twice as many bits closer.
+SAMPLE_BITS = 8
+MOST_SAMPLES = 5
+MOST_LAG = 128
+# The steps of log x double from one sample to the next, and those of any power of 1/x grow faster.
+LEAST_GROWTH = 1.99
+# The ratio of samples is squared at each step towards a pole, up to this factor from logarithms.
+MOST_SLOWING = 256
+# A scale that grows by more than this between samples has no limit, and so counts as 0.
+STEADY_SCALE = 4
+
+
+class Step(NamedTuple):
+    """One argument's part in a direction: at depth s it moves by weight·2^−(s + lag·span)."""
+
+    weight: float
+    lag: float
+
+
+def directions(n_args: int) -> list[list[Step]]:
+    """Return directions in which any two arguments take all pairs of signs, and unlike sizes."""
+    found = []
+    for pattern in range(1 + max((n_args - 1).bit_length(), 1)):
+        for side in (1, -1):
+            steps = []
+            for k in range(n_args):
+                rank = k if pattern % 2 == 0 else n_args - 1 - k
+                # No two weights are in a simple ratio, so that no direction is a special one.
+                weight = (1009 + 373 * rank + 61 * rank**2 + 97 * len(found)) / 1024
+                sign = -side if (2 * k >> pattern) & 1 else side
+                lag = (k if side > 0 else n_args - 1 - k) / max(n_args - 1, 1)
+                steps.append(Step(sign * weight, lag if pattern == 1 else 0.0))
+            found.append(steps)
+    return found
+
+
+def span_of_constants(outputs: Sequence[Node]) -> int:
+    """Return the bits of the longest numerator or denominator."""
+    numbers = (node.detail for node in ancestry(outputs) if node.op == "number")
+    return max((n.bit_length() for x in numbers for n in x.as_integer_ratio()), default=0)
+
+
+def for_balls(outputs: Sequence[Node]) -> list[Node]:
+    """Return the outputs in primitives, and in forms that are exact where a jump depends on that.
+
+    x/3 is exact at x = 3, but x·(1/3) is not.
+    """
+
+    def plain_maximum(node: Node, *args: Node) -> Node | None:
+        # A comparison of balls passes NaN on by itself.
+        return (args[0] < args[1]).select(args[1], args[0]) if node.op == "max" else None
+
+    def divided_last(node: Node, *args: Node) -> Node | None:
+        if node in decisive and node.op == "mul" and args[0].op == "number":
+            top, bottom = args[0].detail.as_integer_ratio()
+            if bottom.bit_count() > 1:
+                return node.graph.make("div", top * args[1], node.graph.node(bottom))
+        return None
+
+    outputs = in_primitives(rewrite(outputs, plain_maximum))
+    decisive = before_jumps(outputs)
+    return rewrite(outputs, divided_last)
+
+
+def before_jumps(outputs: Sequence[Node]) -> set[Node]:
+    """Return the nodes that a comparison or a floor is computed from."""
+    nodes = ancestry(outputs)
+    jumps = [node for node in nodes if node.op in ("lt", "le", "eq", "floor")]
+    return set(ancestry(jumps, known={node for node in nodes if node.op == "estimate"}))
