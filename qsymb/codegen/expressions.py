@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from qsymb.codegen.graph.branches import Branches, Continuation, real_value, undefined
 from qsymb.codegen.graph.complexes import Complex, Value
 from qsymb.codegen.graph.lowering import Lowering
 from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node
-from qsymb.codegen.series.regular import regularised
+from qsymb.codegen.series.regular import depths, regularised
+from qsymb.codegen.series.tails import is_root
 from qsymb.core import InvalidInput, as_expr
-from qsymb.scalars import Formula
+from qsymb.scalars import AtanhTail, Formula, LogMean
 
 
 def _entry(value: Any) -> sp.Basic:
@@ -61,12 +63,41 @@ class Expressions:
     def lower(self, args: Sequence[sp.Symbol], graph: Graph, exact: bool) -> Lowered:
         """Return the entries with removable singularities taken out; if `exact`, by identities."""
         # Lowering the input as it stands comes first, so that errors speak of what the user wrote.
-        values: list[Value] = list(map(Lowering(args, self.parts, graph), self.entries))
-        if (better := regularised(self.entries, self.parts, exact)) is not None:
-            values = list(map(Lowering(args, graph=graph), better))
+        plain = Lowering(args, self.parts, graph)
+        values: list[Value] = list(map(plain, self.entries))
         if any(isinstance(value, Node) and value.op in BOOLEAN for value in values):
             raise InvalidInput("expr holds a condition. Wrap it in a Piecewise.")
+        is_complex = any(isinstance(value, Complex) for value in values)
+        if _series_apply(plain) and (better := regularised(self.entries, self.parts, exact)):
+            values = list(map(Lowering(args, graph=graph), better))
+
+        # The series hold where all parts are real. Elsewhere floats give up, and balls continue.
+        conditions = self._outside(plain, exact)
+        continuation, missing = Continuation(args, graph=graph), undefined(plain)
+        for n, outside in conditions.items():
+            beyond = continuation(self.entries[n]) if exact else Complex(missing, missing)
+            if not is_complex:
+                beyond = real_value(beyond, missing) if exact else missing
+            values[n] = Complex.select(outside, beyond, values[n])
+
         pairs = list(map(Complex.lift, values))
-        if any(isinstance(value, Complex) for value in values):
-            return Lowered([part for z in pairs for part in (z.real, z.imag)], True)
-        return Lowered([z.real for z in pairs], False)
+        nodes = [part for z in pairs for part in (z.real, z.imag)[: 1 + is_complex]]
+        return Lowered(nodes, is_complex, bool(conditions))
+
+    def _outside(self, plain: Lowering, exact: bool) -> dict[int, Node]:
+        """Return where they have complex parts, for the entries that may have a value there."""
+        # What qsymb derived has a real domain of its own, and solvers need a quick NaN outside it.
+        if self.parts or any(isinstance(e, (LogMean, AtanhTail)) for e in plain.values):
+            return {}
+        branches = Branches(depths(self.entries, ()), plain, exact)
+        conditions = enumerate(map(branches.outside, self.entries))
+        return {n: outside for n, outside in conditions if outside is not plain.graph.false}
+
+
+def _series_apply(plain: Lowering) -> bool:
+    """Say whether all logarithms, roots and moduli are of real values, as the series assume."""
+    return not any(
+        isinstance(plain.values.get(expr.args[0]), Complex)
+        for expr in plain.values
+        if isinstance(expr, sp.log) or is_root(expr)
+    )

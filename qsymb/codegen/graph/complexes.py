@@ -1,4 +1,7 @@
-"""Complex values of real arguments, as pairs of real nodes."""
+"""Complex values of real arguments, as pairs of real nodes.
+
+Branches are SymPy's principal ones: the negative real axis belongs to the upper half plane.
+"""
 
 from __future__ import annotations
 
@@ -73,7 +76,22 @@ class Complex:
     def log(self) -> Complex:
         return Complex(self.norm().call("log") / 2, self.imag.call("atan2", self.real))
 
+    def sqrt(self) -> Complex:
+        """Return the root, with the larger part first so that nothing cancels."""
+        a, b = self.real, self.imag
+        if b is a.graph.zero:
+            return Complex((a < 0).select(0, a.call("sqrt")), (a < 0).select((-a).call("sqrt"), 0))
+        radius = self.norm().call("sqrt")
+        real = ((radius + a) / 2).call("sqrt")
+        imag = ((radius - a) / 2).call("sqrt") * (b < 0).select(-1, 1)
+        is_left = a.call("estimate") < 0
+        return Complex(is_left.select(b / (2 * imag), real), is_left.select(imag, b / (2 * real)))
+
     def power(self, exponent: Value) -> Complex:
+        if isinstance(exponent, Node) and exponent.op == "number":
+            n, root = exponent.detail.as_integer_ratio()
+            if root <= 2:
+                return (self if root == 1 else self.sqrt()) ** n
         return (self.log() * exponent).exp()
 
     def hyperbolic(self, first: str, second: str) -> Complex:
@@ -96,6 +114,28 @@ def _sinh(z: Complex) -> Complex:
     return z.hyperbolic("sinh", "cosh")
 
 
+def _tanh(z: Complex) -> Complex:
+    return _sinh(z) / _cosh(z)
+
+
+# The principal values of the inverse functions: DLMF 4.23(iv) and 4.37(iv).
+def _asinh(z: Complex) -> Complex:
+    return (z + (z * z + 1).sqrt()).log()
+
+
+def _acosh(z: Complex) -> Complex:
+    return (z + (z + 1).sqrt() * (z + -1).sqrt()).log()
+
+
+def _atanh(z: Complex) -> Complex:
+    return ((z + 1).log() + (z * -1 + 1).log() * -1) / 2
+
+
+def _turned(function: Callable[[Complex], Complex]) -> Callable[[Complex], Complex]:
+    """Return z ↦ −i f(iz), which makes sin of sinh, and so on."""
+    return lambda z: function(z.turned(1)).turned(-1)
+
+
 Value = Node | Complex
 
 COMPLEX_RULES: dict[str, Callable[..., Value]] = {
@@ -108,8 +148,18 @@ COMPLEX_RULES: dict[str, Callable[..., Value]] = {
     "log": Complex.log,
     "cosh": _cosh,
     "sinh": _sinh,
-    "tanh": lambda z: _sinh(z) / _cosh(z),
+    "tanh": _tanh,
     "cos": lambda z: _cosh(z.turned(1)),
-    "sin": lambda z: _sinh(z.turned(1)).turned(-1),
-    "tan": lambda z: (_sinh(z.turned(1)) / _cosh(z.turned(1))).turned(-1),
+    "sin": _turned(_sinh),
+    "tan": _turned(_tanh),
+    "sinc": lambda z: _turned(_sinh)(z) / z,
+    "asinh": _asinh,
+    "acosh": _acosh,
+    "atanh": _atanh,
+    "asin": _turned(_asinh),
+    "acos": lambda z: _turned(_asinh)(z) * -1 + z.real.graph.make("pi") / 2,
+    "atan": _turned(_atanh),
+    "acot": lambda z: _turned(_atanh)(z**-1),
+    "Pow": Complex.power,
+    "UnevaluatedExpr": lambda z: z,
 }

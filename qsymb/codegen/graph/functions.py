@@ -1,6 +1,6 @@
 """The table of functions: each one's derivative, real domain and spelling in each target."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from flint import arb
 
 from qsymb.codegen.graph import identities, smooth
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
+from qsymb.codegen.graph.ties import with_exact_ties
 from qsymb.core import InvalidInput
 
 
@@ -110,17 +111,19 @@ def _bessel(kind: str, scipy: str, lower: int, upper: int) -> Function:
     )
 
 
-def _spelled_out(partials: Callable[..., tuple[Any, ...]], form: Callable[..., Node]) -> Function:
-    """Return a function that is the same few comparisons in every arithmetic."""
-
-    def spelled(_: None, *operands: Node) -> Node:
-        return form(*operands)
-
-    return Function(partials, None, expand=spelled, roundings=0, definition=spelled)
-
-
-def _sign(x: Node) -> Node:
-    return (x > 0).select(1, (x < 0).select(-1, x))
+def _spelled_out(
+    partials: Callable[..., tuple[Any, ...]],
+    in_floats: Callable[..., Node],
+    in_balls: Callable[..., Node],
+) -> Function:
+    """Return a function that every arithmetic makes of comparisons and simpler functions."""
+    return Function(
+        partials,
+        None,
+        expand=lambda _, *operands: in_floats(*operands),
+        roundings=0,
+        definition=lambda _, *operands: in_balls(*operands),
+    )
 
 
 def _gaussian(exponent: Node) -> Node:
@@ -143,6 +146,16 @@ def _polygamma_ball(order: arb, x: arb) -> arb:
 
 def _unit_margin(x: Node) -> Node:
     return 1 - abs(x)
+
+
+def _power_margin(base: Node, exponent: Node) -> Node:
+    if base in base.graph.nonnegative:
+        return base
+    return identities.is_whole(exponent).select(1, base)
+
+
+def _reciprocal_gamma(_: None, x: Node) -> Node:
+    return ((x <= 0) & identities.is_whole(x)).select(0, 1 / x.call("gamma"))
 
 
 def _elliptic(name: str, m: arb) -> arb:
@@ -190,14 +203,21 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "floor": _elementary("floor", lambda v, x: 0),
     "abs": Function(
-        lambda v, x: (_sign(x),), abs, "np.abs", "fabs", "tf.abs", roundings=0, jax="jnp.abs"
+        lambda v, x: (identities.sign(x),),
+        abs,
+        "np.abs",
+        "fabs",
+        "tf.abs",
+        roundings=0,
+        jax="jnp.abs",
     ),
-    "sign": _spelled_out(lambda v, x: (0,), _sign),
+    "sign": _spelled_out(lambda v, x: (0,), identities.sign, identities.sign),
     # A number as computed, with no error: for choosing between two forms of the same value.
     "estimate": Function(lambda v, x: (0,), arb.mid, expand=lambda _, x: x, roundings=0),
     "max": _spelled_out(
         lambda v, a, b: ((a < b).select(0, 1), (a < b).select(1, 0)),
-        lambda a, b: (a < b).select(b, (b <= a).select(a, a.graph.nan)),
+        identities.larger,
+        identities.maximum,
     ),
     "pow": Function(
         lambda v, a, b: (b * a.call("pow", b - 1), v * a.call("log")),
@@ -205,18 +225,16 @@ FUNCTIONS: dict[str, Function] = {
         "np.power",
         "pow",
         "tf.pow",
-        margin=lambda a, b: b.call("floor").equals(b).select(1, a),
+        margin=_power_margin,
         jax="jnp.power",
         bends=lambda a, b: (abs(a) / (1 + abs(b)), 1 / (1 + abs(a.call("log")))),
     ),
     "atan2": Function(
         lambda v, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
         None,
-        "np.arctan2",
-        "atan2",
-        "tf.math.atan2",
+        expand=lambda _, y, x: identities.atan2_by_quadrant(y, x),
         definition=lambda _, y, x: identities.atan2(y, x),
-        jax="jnp.arctan2",
+        roundings=8,
         # On the left, the cut is where y changes sign.
         bends=lambda y, x: (abs(y) + (x > 0).select(x, 0), abs(x) + abs(y)),
     ),
@@ -235,6 +253,9 @@ FUNCTIONS: dict[str, Function] = {
         "jax.lax.erf_inv",
     ),
     "gamma": _special(lambda v, x: v * _polygamma(0, x), arb.gamma, "gamma", "tgamma"),
+    "rgamma": Function(
+        lambda v, x: (-v * _polygamma(0, x),), arb.rgamma, expand=_reciprocal_gamma, roundings=200
+    ),
     "loggamma": _special(
         lambda v, x: _polygamma(0, x), arb.lgamma, "loggamma", "lgamma", "lgamma", lambda x: x
     ),
@@ -311,13 +332,17 @@ FUNCTIONS: dict[str, Function] = {
 
 
 def in_primitives(outputs: Sequence[Node]) -> list[Node]:
-    """Return the outputs with each function that has a `definition` replaced by it."""
+    """Return the outputs for arithmetic with more digits: by `definition`s, and with exact ties."""
 
-    def defined(node: Node, *args: Node) -> Node | None:
-        definition = FUNCTIONS[node.op].definition if node.op in FUNCTIONS else None
-        return definition and definition(node.detail, *args)
+    def defined(names: Collection[str], nodes: Sequence[Node]) -> list[Node]:
+        def rule(node: Node, *args: Node) -> Node | None:
+            definition = FUNCTIONS[node.op].definition if node.op in names else None
+            return definition and definition(node.detail, *args)
 
-    return rewrite(outputs, defined)
+        return rewrite(nodes, rule)
+
+    # Only functions that jump have ties in their definitions.
+    return defined(FUNCTIONS, with_exact_ties(defined(("sign", "atan2"), outputs)))
 
 
 def lacking(outputs: Sequence[Node], target: str) -> list[str]:

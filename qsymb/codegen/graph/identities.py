@@ -3,11 +3,37 @@
 Arithmetic with more digits then needs only sqrt, exp, expm1, log, log1p, sin, cos and atan.
 """
 
+from fractions import Fraction
+
 from qsymb.codegen.graph.nodes import Node
+
+# Values are too close to be compared if they differ by this share of their size, or this amount.
+CLOSE_SHARE, CLOSE_AMOUNT = Fraction(1, 2**40), Fraction(1, 2**1000)
 
 
 def _is_below(x: Node, bound: float) -> Node:
     return x.call("estimate") < bound
+
+
+def is_whole(x: Node) -> Node:
+    if x.op == "number":
+        return x.graph.true if x.detail.denominator == 1 else x.graph.false
+    return x.call("floor").equals(x)
+
+
+def sign(x: Node) -> Node:
+    return (x > 0).select(1, (x < 0).select(-1, x.equals(0).select(0, x.graph.nan)))
+
+
+def larger(a: Node, b: Node) -> Node:
+    return (a < b).select(b, (b <= a).select(a, a.graph.nan))
+
+
+def maximum(a: Node, b: Node) -> Node:
+    """Return the larger value. Close to a tie, which may never be decided, nothing is compared."""
+    gap = abs(a - b)
+    is_close = _is_below(gap - CLOSE_SHARE * abs(a) - CLOSE_AMOUNT, 0)
+    return is_close.select((a + b + gap) / 2, larger(a, b))
 
 
 def tan(x: Node) -> Node:
@@ -51,6 +77,13 @@ def acosh(x: Node) -> Node:
 
 def atanh(x: Node) -> Node:
     return (x.call("log1p") - (-x).call("log1p")) / 2
+
+
+def atan2_by_quadrant(y: Node, x: Node) -> Node:
+    """Return the angle in (−π, π]. The libraries' atan2 would tell −0 from 0."""
+    pi = x.graph.make("pi")
+    behind = (x < 0).select((y < 0).select(-pi, pi), 0)
+    return x.equals(0).select(sign(y) * (pi / 2), (y / x).call("atan") + behind)
 
 
 def atan2(y: Node, x: Node) -> Node:

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -11,83 +11,19 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from qsymb.codegen.graph.complexes import COMPLEX_RULES, Complex, Value
-from qsymb.codegen.graph.functions import FUNCTIONS, polylog
+from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import Graph, Node
+from qsymb.codegen.graph.rules import (
+    MAX_MULTIPLIED_POWER,
+    OF_RECIPROCAL,
+    REAL_RULES,
+    RECIPROCAL_OF,
+)
 from qsymb.core import InvalidInput, as_expr
 
-MAX_MULTIPLIED_POWER = 1024
-
-
-def _log(x: Node) -> Node:
-    if x.op == "add" and x.graph.one in x.args:
-        return x.args[x.args[0] is x.graph.one].call("log1p")
-    if x.op == "sub" and x.args[0] is x.graph.one:
-        return (-x.args[1]).call("log1p")
-    return x.call("log")
-
-
-def _log_mean(a: Node, b: Node) -> Node:
-    if a is b:
-        return a
-    return a.call("logmean", b, detail=(0, 0)) if a.index < b.index else _log_mean(b, a)
-
-
-def _maximum(*args: Node) -> Node:
-    return reduce(lambda a, b: a.call("max", b), args)
-
-
-def _beta(a: Node, b: Node) -> Node:
-    return a.call("gamma") * b.call("gamma") / (a + b).call("gamma")
-
-
-# Functions of real arguments that are not in FUNCTIONS under their SymPy name.
-REAL_RULES: dict[str, Callable[..., Node]] = {
-    "log": _log,
-    "Abs": abs,
-    "re": lambda x: x,
-    "conjugate": lambda x: x,
-    "im": lambda x: x.graph.zero,
-    "arg": lambda x: x.graph.zero.call("atan2", x),
-    "UnevaluatedExpr": lambda x: x,
-    "cot": lambda x: 1 / x.call("tan"),
-    "sec": lambda x: 1 / x.call("cos"),
-    "csc": lambda x: 1 / x.call("sin"),
-    "coth": lambda x: 1 / x.call("tanh"),
-    "sech": lambda x: 1 / x.call("cosh"),
-    "csch": lambda x: 1 / x.call("sinh"),
-    "acot": lambda x: x.equals(0).select(x.graph.make("pi") / 2 - x, (1 / x).call("atan")),
-    "asec": lambda x: (1 / x).call("acos"),
-    "acsc": lambda x: (1 / x).call("asin"),
-    "acoth": lambda x: (1 / x).call("atanh"),
-    "asech": lambda x: (1 / x).call("acosh"),
-    "acsch": lambda x: (1 / x).call("asinh"),
-    "sinc": lambda x: x.call("sin") / x,
-    "ceiling": lambda x: -(-x).call("floor"),
-    "frac": lambda x: x - x.call("floor"),
-    "Mod": lambda a, b: a - b * (a / b).call("floor"),
-    "Max": _maximum,
-    "Min": lambda *args: -_maximum(*(-arg for arg in args)),
-    "Heaviside": lambda x, middle: x.equals(0).select(middle, (1 + x.call("sign")) / 2),
-    "KroneckerDelta": lambda a, b: a.equals(b).select(1, 0),
-    "factorial": lambda n: (n + 1).call("gamma"),
-    "binomial": lambda n, k: 1 / ((n + 1) * _beta(k + 1, n - k + 1)),
-    "beta": _beta,
-    "polylog": polylog,
-    "LogMean": _log_mean,
-    "AtanhTail": lambda k, u: u.call("atanhtail", detail=(int(k.detail), 0)),
-    "StrictLessThan": operator.lt,
-    "LessThan": operator.le,
-    "StrictGreaterThan": lambda a, b: b < a,
-    "GreaterThan": lambda a, b: b <= a,
-    "Equality": Node.equals,
-    "Unequality": lambda a, b: ~a.equals(b),
-    "And": lambda *args: reduce(operator.and_, args),
-    "Or": lambda *args: reduce(operator.or_, args),
-    "Not": operator.invert,
-    "ITE": lambda test, a, b: (test & a) | (~test & b),
-}
 # SymPy gives these a second meaning with one more argument.
 ONE_ARGUMENT = frozenset({"log", "LambertW", "zeta", "elliptic_e"})
+KNOWN = frozenset({*FUNCTIONS, *REAL_RULES, *RECIPROCAL_OF, *OF_RECIPROCAL})
 UNEVALUATED = (sp.Derivative, sp.Integral, sp.Sum, sp.Product, sp.Subs)
 
 Monomial = tuple[Fraction, dict[Node, int]]
@@ -133,7 +69,7 @@ class Lowering:
             raise InvalidInput(f"expr holds the unevaluated {expr}. Call .doit() on it first.")
         if isinstance(expr, AppliedUndef):
             raise InvalidInput(f"expr holds the undefined function {expr}. Substitute a formula.")
-        return () if isinstance(expr, sp.CRootOf) else expr.args
+        return () if isinstance(expr, sp.CRootOf) else _with_thresholds_as_doubles(expr)
 
     def _missing(self, symbol: sp.Symbol) -> str:
         message = f"expr has the free symbol {symbol}, which is not in args."
@@ -146,8 +82,6 @@ class Lowering:
             return self._sum(sp.Add.make_args(expr))
         if expr.is_Symbol:
             return args[0]
-        if expr.is_Pow:
-            return _power(*args)
         if isinstance(expr, sp.Piecewise):
             value: Value = self.graph.nan
             for branch, condition in zip(args[-2::-2], args[::-2], strict=True):
@@ -158,16 +92,26 @@ class Lowering:
         name = type(expr).__name__
         if isinstance(expr, sp.hyper):
             name = f"hyp{len(expr.ap)}f{len(expr.bq)}"
-        if any(isinstance(arg, Complex) for arg in args):
-            if name not in COMPLEX_RULES:
-                raise InvalidInput(f"No backend has {name} of a complex argument, as in {expr}.")
-            return COMPLEX_RULES[name](*args)
-        if name not in ONE_ARGUMENT or len(args) == 1:
-            if name in REAL_RULES:
-                return REAL_RULES[name](*args)
-            if name in FUNCTIONS:
-                return self.graph.make(name, *args)
-        raise InvalidInput(f"No backend has the function {expr}. Rewrite it in other functions.")
+        if name not in KNOWN or (name in ONE_ARGUMENT and len(args) > 1):
+            raise InvalidInput(
+                f"No backend has the function {expr}. Rewrite it in other functions."
+            )
+        return self.call(name, args)
+
+    def call(self, name: str, args: list[Value]) -> Value:
+        """Return the function that SymPy calls `name`, of lowered operands."""
+        if name in RECIPROCAL_OF:
+            return self.call(RECIPROCAL_OF[name], args) ** -1
+        if name in OF_RECIPROCAL:
+            return self.call(OF_RECIPROCAL[name], [args[0] ** -1])
+        reals = [arg for arg in args if isinstance(arg, Node)]
+        if len(reals) == len(args) and not (name == "Pow" and _is_complex_number(*reals)):
+            return REAL_RULES[name](*reals) if name in REAL_RULES else self.graph.make(name, *reals)
+        if name not in COMPLEX_RULES:
+            raise InvalidInput(
+                f"No backend has {name} of a complex argument. Rewrite it in real arguments."
+            )
+        return COMPLEX_RULES[name](Complex.lift(args[0]), *args[1:])
 
     def _constant(self, expr: Any) -> Value:
         graph = self.graph
@@ -198,7 +142,7 @@ class Lowering:
         others: list[Any] = []
         for term in terms:
             coefficient, factors = _factors(term)
-            powers = [(self.values[factor], n) for factor, n in factors]
+            powers = [_entire(self.values[factor], n) for factor, n in factors]
             if all(n > 0 and isinstance(base, Node) for base, n in powers):
                 merged: Counter[Node] = Counter()
                 for base, n in powers:
@@ -267,19 +211,30 @@ def _factors(term: sp.Expr) -> tuple[Fraction, list[tuple[sp.Expr, int]]]:
     return coefficient, factors
 
 
-def _power(base: Any, exponent: Any) -> Value:
-    if isinstance(base, Node) and base.op == "number" and base.detail < 0:
-        is_fraction = getattr(exponent, "op", "") == "number" and exponent.detail.denominator > 1
-        base = Complex.lift(base) if is_fraction else base
-    if isinstance(exponent, Node) and exponent.op == "number":
-        n, root = exponent.detail.as_integer_ratio()
-        if root == 1 and abs(n) <= MAX_MULTIPLIED_POWER:
-            return base**n
-        if root == 2 and abs(n) <= MAX_MULTIPLIED_POWER and isinstance(base, Node):
-            if n > 1:
-                # Its derivative is finite at 0, which that of a product with the root is not.
-                return base.call("pow", exponent)
-            return base.call("sqrt") ** n
-    if isinstance(base, Complex) or isinstance(exponent, Complex):
-        return Complex.lift(base).power(exponent)
-    return base.call("pow", exponent)
+def _entire(base: Any, power: int) -> tuple[Any, int]:
+    """Return a factor with 1/Γ as a function of its own, which is 0 at the poles of Γ."""
+    if power < 0 and isinstance(base, Node) and base.op == "gamma":
+        return base.args[0].call("rgamma"), -power
+    return base, power
+
+
+def _is_complex_number(base: Node, exponent: Node) -> bool:
+    are_numbers = base.op == exponent.op == "number"
+    return are_numbers and base.detail < 0 and exponent.detail.denominator > 1
+
+
+def _with_thresholds_as_doubles(expr: sp.Basic) -> Sequence[sp.Basic]:
+    """Return the operands, with a float that is compared with a bare symbol as its double.
+
+    Elsewhere 0.1 means 1/10. But whoever writes x <= 0.1 and passes 0.1 expects the tie.
+    """
+    is_step = isinstance(expr, (sp.sign, sp.Heaviside)) and expr.args[0].is_Add
+    if not (is_step or expr.is_Relational or isinstance(expr, sp.KroneckerDelta)):
+        return expr.args
+    sides = expr.args[0].args if is_step else expr.args
+    doubles = [side for side in sides if side.is_Float and sp.Float(float(side)) == side]
+    bare = [side.args[0] if isinstance(side, sp.Abs) else side for side in sides]
+    if len(sides) != 2 or not doubles or not any(x.is_Symbol or (-x).is_Symbol for x in bare):
+        return expr.args
+    sides = tuple(sp.Rational(side) if side in doubles else side for side in sides)
+    return (sp.Add(*sides), *expr.args[1:]) if is_step else sides
