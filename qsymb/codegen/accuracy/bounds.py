@@ -4,11 +4,15 @@ import operator
 from collections.abc import Iterable
 from functools import reduce
 
+from qsymb.codegen.accuracy.adjoint import polynomial_part, share_of_allowance
 from qsymb.codegen.accuracy.floats import in_floats
 from qsymb.codegen.accuracy.rounding import Rounding
 from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node, ancestry
 from qsymb.codegen.program import NEGLIGIBLE, Program
+
+# A single output with more sums and products than this gets a second, sharper bound.
+MANY_PATHS = 100
 
 
 class _Events:
@@ -88,7 +92,7 @@ class _Analysis:
                 inherited, own = events.before(node.args), self._leaves_domain(node)
             events.sets[node] = 0 if node.op in BOOLEAN else inherited | events.bit(own)
 
-    def misses(self, value: Node, scale: Node, tolerance: float) -> Node:
+    def misses(self, value: Node, scale: Node, tolerance: float, sharpen: bool) -> Node:
         """Return when the bound on a value's error is above what is allowed, or is NaN."""
         error = self.rounding.error(value)
         if error is self.graph.zero or not value.varies:
@@ -96,21 +100,27 @@ class _Analysis:
         size = abs(value)
         if scale is not self.graph.zero:
             size = ((size < scale) & (scale < self.graph.infinity)).select(scale, size)
-        return ~((error < tolerance * size + NEGLIGIBLE) & (abs(value) < self.graph.infinity))
+        allowance = tolerance * size + NEGLIGIBLE
+        is_within = error < allowance
+        if sharpen:
+            sharper = share_of_allowance(value, allowance, self.rounding)
+            is_within = is_within.select(0, sharper) < 1
+        return ~(is_within & (abs(value) < self.graph.infinity))
 
 
-def _needs_digits(program: Program) -> Node:
+def _needs_digits(program: Program, sharpen: bool) -> Node:
     """Return the condition under which floats may miss a program's tolerances."""
     graph = program.outputs[0].graph
     analysis = _Analysis(graph)
     analysis.bound(program.outputs)
+    sharpen &= len(program.outputs) == 1 and len(polynomial_part(program.outputs[0])) > MANY_PATHS
     # More digits cannot help an output that is not real, so those are grouped by when they are not.
     groups: dict[int, list[tuple[Node, Node]]] = {}
     if not program.turns_complex:
         analysis.trace_domain(program.outputs)
     for value, *allowed in zip(program.outputs, program.scales, program.tolerances, strict=True):
         group = groups.setdefault(analysis.not_real.sets.get(value, 0), [])
-        group.append((value, analysis.misses(value, *allowed)))
+        group.append((value, analysis.misses(value, *allowed, sharpen)))
     anywhere = in_domain = graph.false
     for not_real, group in groups.items():
         values, misses = zip(*group, strict=True)
@@ -123,6 +133,9 @@ def _needs_digits(program: Program) -> Node:
     return anywhere.select(in_domain.select(1, 0), 0) > 0
 
 
-def checked(program: Program) -> list[Node]:
-    """Return the outputs in floats, and last a condition that holds where they need more digits."""
-    return in_floats([*program.outputs, _needs_digits(program)])
+def checked(program: Program, sharpen: bool = True) -> list[Node]:
+    """Return the outputs in floats, and last a condition that holds where they need more digits.
+
+    To `sharpen` the bound makes the code longer, which pays where more digits are slow.
+    """
+    return in_floats([*program.outputs, _needs_digits(program, sharpen)])

@@ -63,7 +63,7 @@ class Evaluator:
     @cached_property
     def _nodes(self) -> list[Node]:
         is_too_long = self.program.length > TOO_LONG_TO_COMPILE
-        return self._always_flagged if is_too_long else checked(self.program)
+        return self._always_flagged if is_too_long else checked(self.program, sharpen=False)
 
     @cached_property
     def _compiles(self) -> bool:
