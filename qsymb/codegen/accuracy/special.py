@@ -150,13 +150,13 @@ def _bernoulli(asm: Assembler, n: Value) -> Value:
         known.set(1)
         numbers[1] = reciprocal(asm.value(12))
     # A number made now would spoil those that have more bits.
-    with asm.if_positive(n - known), asm.more_bits(known_bits - asm.bits):
-        with asm.while_positive(lambda: n - known):
-            total, following = asm.variable(0), known + 1
-            with count_down(asm, known) as k:
-                total.set(total - numbers[k] * numbers[following - k])
-            numbers[following] = total * reciprocal(following * 2 + 1)
-            known.set(following)
+    more = known_bits - asm.bits
+    with asm.if_positive(n - known), asm.more_bits(more), count_down(asm, n - known):
+        total, following = asm.variable(0), known + 1
+        with count_down(asm, known) as k:
+            total.set(total - numbers[k] * numbers[following - k])
+        numbers[following] = total * reciprocal(following * 2 + 1)
+        known.set(following)
     return numbers[n]
 
 
