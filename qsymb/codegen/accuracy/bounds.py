@@ -138,4 +138,5 @@ def checked(program: Program, sharpen: bool = True) -> list[Node]:
 
     To `sharpen` the bound makes the code longer, which pays where more digits are slow.
     """
-    return in_floats([*program.outputs, _needs_digits(program, sharpen)])
+    with program.outputs[0].graph.uncounted():
+        return in_floats([*program.outputs, _needs_digits(program, sharpen)])

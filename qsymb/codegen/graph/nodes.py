@@ -7,7 +7,8 @@ are built. Nothing here recurses: a node's index is larger than those of its ope
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from fractions import Fraction
 from typing import Any
 
@@ -122,6 +123,8 @@ class Graph:
 
     def __init__(self) -> None:
         self.counter = itertools.count()
+        self._size = 0
+        self._uncounted: list[None] = []
         self.table: dict[tuple[Any, ...], Node] = {}
         self.nonnegative: set[Node] = set()
         self.numbers: dict[Any, Node] = {}
@@ -134,12 +137,22 @@ class Graph:
         node = self.table.get(key)
         if node is None:
             node = Node(self, op, args, detail)
-            if node.index > MAX_NODES:
-                check_size("The program", node.index, MAX_NODES, "operations", "Fix some symbols.")
+            self._size += not self._uncounted
+            if self._size > MAX_NODES:
+                check_size("The program", self._size, MAX_NODES, "operations", "Fix some symbols.")
             if self._has_no_sign(node):
                 self.nonnegative.add(node)
             node = self.table.setdefault(key, node)
         return node
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Leave out of MAX_NODES what only spells a program out, or checks it, in linear size."""
+        self._uncounted.append(None)
+        try:
+            yield
+        finally:
+            self._uncounted.pop()
 
     def _has_no_sign(self, node: Node) -> bool:
         if node.op in ("add", "mul", "div", "max", "logmean"):
@@ -250,15 +263,16 @@ def ancestry(outputs: Iterable[Node], known: Container[Node] = ()) -> list[Node]
 def rewrite(outputs: Sequence[Node], rule: Callable[..., Node | None]) -> list[Node]:
     """Rebuild the outputs, replacing a node where `rule(node, *new_operands)` gives another."""
     new: dict[Node, Node] = {}
-    for node in ancestry(outputs):
-        args = tuple(new[arg] for arg in node.args)
-        replacement = rule(node, *args)
-        if replacement is None:
-            if args == node.args:
-                replacement = node
-            elif node.op == "select":
-                replacement = args[0].select(*args[1:])
-            else:
-                replacement = node.graph.make(node.op, *args, detail=node.detail)
-        new[node] = replacement
+    with outputs[0].graph.uncounted() if outputs else nullcontext():
+        for node in ancestry(outputs):
+            args = tuple(new[arg] for arg in node.args)
+            new[node] = rule(node, *args) or _with_operands(node, args)
     return [new[node] for node in outputs]
+
+
+def _with_operands(node: Node, args: tuple[Node, ...]) -> Node:
+    if args == node.args:
+        return node
+    if node.op == "select":
+        return args[0].select(*args[1:])
+    return node.graph.make(node.op, *args, detail=node.detail)

@@ -61,23 +61,32 @@ class Evaluator:
         return [graph.nan] * self.width + [graph.true]
 
     @cached_property
+    def _checked(self) -> list[Node]:
+        return checked(self.program, sharpen=False)
+
+    @cached_property
     def _nodes(self) -> list[Node]:
-        is_too_long = self.program.length > TOO_LONG_TO_COMPILE
-        return self._always_flagged if is_too_long else checked(self.program, sharpen=False)
+        """The outputs in floats, and last their flag."""
+        if self.program.length > TOO_LONG_TO_COMPILE and self._more_digits.has_multidoubles:
+            return self._always_flagged
+        return self._checked
 
     @cached_property
     def _compiles(self) -> bool:
         return not lacking(self._nodes, "c")
 
-    @cached_property
-    def source(self) -> str:
+    def _numpy_source(self, nodes: list[Node]) -> str:
         # Ball arithmetic has every function that NumPy lacks.
-        nodes = self._always_flagged if lacking(self._nodes, "numpy") else self._nodes
+        nodes = self._always_flagged if lacking(nodes, "numpy") else nodes
         return numpy_kernel(nodes, argument_names(self.program.args, RESERVED))
 
     @cached_property
+    def source(self) -> str:
+        return self._numpy_source(self._checked)
+
+    @cached_property
     def _numpy(self) -> Any:
-        return define(self.source, "kernel")
+        return define(self._numpy_source(self._nodes), "kernel")
 
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
