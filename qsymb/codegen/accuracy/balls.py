@@ -1,157 +1,188 @@
-"""Evaluation in ball arithmetic: to any precision, and as a limit where the formula is 0/0."""
+"""Evaluation in FLINT's ball arithmetic: to any precision, and as a limit where a formula is 0/0.
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, ClassVar
+The rule is that of `settling.py`.
+"""
 
-from flint import arb
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
+from flint import arb, fmpq
+
+from qsymb.codegen.accuracy import settling
+from qsymb.codegen.accuracy.flint_source import NAN, UNKNOWN, Run, in_flint
+from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
+from qsymb.codegen.accuracy.table import MOST_BITS
 from qsymb.codegen.graph.nodes import Node
-from qsymb.codegen.graph.printing import ATOM, PRODUCT, Printer, Text, define, indented
 from qsymb.core import precision
 
-# A ball around 0 that is this many bits below the wanted accuracy is 0: no double is so small.
-ZERO_BITS = 1080
+Number = float | fmpq | arb
+ZERO, TWO = arb(0), arb(2)
 
 
-class BallPrinter(Printer):
-    spellings: ClassVar = {
-        "lt": "{}.mid() < {}.mid()",
-        "le": "{}.mid() <= {}.mid()",
-        "eq": "{}.mid() == {}.mid()",
-        "and": "{} and {}",
-        "or": "{} or {}",
-        "not": "not {}",
-        "select": "{1} if {0} else {2}",
-        "true": "True",
-        "false": "False",
-        "pi": "arb.pi()",
-        "inf": "arb.pos_inf()",
-        "nan": "arb.nan()",
-    }
+@dataclass
+class _Samples:
+    """The outputs at one point, each settled, NAN or UNKNOWN, and the bits that this took."""
 
-    def function(self, node: Node) -> str:
-        return node.op if node.detail is None else f"partial({node.op}, {node.detail})"
-
-    def number(self, node: Node) -> Text:
-        top, bottom = (hex(n) if abs(n) > 2**999 else n for n in node.detail.as_integer_ratio())
-        return (f"arb({top})", ATOM) if bottom == 1 else (f"arb({top})/{bottom}", PRODUCT)
-
-    def source(self) -> str:
-        lines = []
-        for block in self.blocks:
-            body = self.assignments(block)
-            if block.when:
-                lines.append(" = ".join([*map(self.text, block.results), "idle"]))
-                body = [f"if {self.when(block, ' and ', 'not ')}:", *indented(body)]
-            lines += body
-        lines.append(f"return [{', '.join(map(self.text, self.outputs))}]")
-        return "\n".join([f"def balls({', '.join(self.names)}):", *indented(lines), ""])
+    values: dict[int, arb]
+    scales: list[arb]
+    run: Run
+    working_bits: int
 
 
-class Balls:
-    """The outputs at single points, each to a given number of bits."""
-
-    def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
-        self.source = BallPrinter(in_primitives(outputs), [f"x{n}" for n in range(n_args)]).source()
-        functions = {name: function.ball for name, function in FUNCTIONS.items()}
-        self._run: Any = define(
-            self.source, "balls", arb=arb, partial=partial, idle=arb(0), **functions
-        )
-        self._size = len(outputs)
-        self._norms: list[range] = []
-
-    def __call__(self, point: Sequence[Any], bits: int, limits: bool = True) -> list[arb]:
-        """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN.
-
-        `point` holds floats or FLINT numbers.
-        """
-        values = self._refined(lambda: [arb(x) for x in point], bits, bits + 75)
-        missing = [position for position, value in enumerate(values) if value is None]
-        found = self._limits(point, bits, missing) if missing and limits else {}
-        return [found.get(n, arb.nan()) if v is None else v for n, v in enumerate(values)]
-
-    def _refined(self, point: Callable[[], list[arb]], bits: int, start: int) -> list[Any]:
-        """Return the outputs that enough precision settles, and None for the others."""
-        settled: list[Any] = [None] * self._size
-        for factor in (1, 4, 16, 64):
-            with precision(start * factor):
-                values = self._run(*point())
-                for n, value in enumerate(values):
-                    if value.is_finite() and value.rel_accuracy_bits() > bits:
-                        settled[n] = value.mid()
-                if all(value is not None for value in settled):
-                    break
-                noise = [arb(2) ** -(bits + ZERO_BITS)] * self._size
-                for group in self._norms:
-                    size = sum(abs(settled[n]) for n in group if settled[n] is not None)
-                    for n in group:
-                        noise[n] = noise[n].max(size * arb(2) ** -(2 * bits))
-                for n, value in enumerate(values):
-                    if settled[n] is None and value.is_finite() and value.rad() < noise[n]:
-                        settled[n] = arb(0) if value.contains(0) else value.mid()
-            if all(value is not None for value in settled):
-                break
-        return settled
-
-    def _limits(self, point: Sequence[Any], bits: int, missing: list[int]) -> dict[int, arb]:
-        """Approach the point along a few lines, none special, and keep what they agree on."""
-        with precision(64):
-            sizes = [abs(arb(x)) for x in point if x]
-            shift = max([0, *(-int(size.log().mid().floor().unique_fmpz()) for size in sizes)])
-        depth = 2 * bits + 40 + 2 * shift
-        found: dict[int, list[arb]] = {n: [] for n in missing}
-        for direction in _directions(len(point)):
-            samples: list[list[Any]] = []
-            for scale in (depth, 2 * depth, 4 * depth):
-
-                def nearby(scale: int = scale, direction: list[int] = direction) -> list[arb]:
-                    step = arb(2) ** -scale
-                    return [arb(x) + d * step for x, d in zip(point, direction, strict=True)]
-
-                samples.append(self._refined(nearby, bits + 8, 3 * scale))
-                trends = {n: _trend([sample[n] for sample in samples], bits) for n in missing}
-                if all(trends[n] is not None or samples[-1][n] is None for n in missing):
-                    break
-            for n in missing:
-                if samples[-1][n] is not None:
-                    found[n].append(arb.nan() if trends[n] is None else trends[n])
-        return {n: _agreed(values, bits) for n, values in found.items() if values}
+class _UnsteadyScaleError(Exception):
+    """A scale has no finite limit at the point."""
 
 
-def _directions(dimension: int) -> list[list[int]]:
-    rising = [1009 + 373 * n + 61 * n * n for n in range(dimension)]
-    mixed = [(-1) ** n * size for n, size in enumerate(reversed(rising))]
-    lines = [rising, mixed][:dimension]
-    return [[sign * size for size in line] for line in lines for sign in (1, -1)]
+def _is_small(error: arb, value: arb, scale: arb, bits: int) -> bool:
+    """Return whether an error is certainly within 2^−bits of a value or of its scale."""
+    excess = abs(error) * TWO**bits
+    return bool(excess <= abs(value) or excess <= scale)
 
 
-def _close(a: arb, b: arb, bits: int) -> bool:
-    with precision(2 * bits):
-        return bool(abs(a - b) <= abs(b) * arb(2) ** -bits)
+def _settled(ball: arb, scale: arb, bits: int, least: arb) -> arb:
+    """Return the number that a ball settles on, or else NAN or UNKNOWN."""
+    if ball.is_nan():
+        return NAN
+    if ball.rel_accuracy_bits() > bits and (ball.is_finite() or ball.is_exact()):
+        return ball.mid()
+    if ball.is_finite() and (abs(ball) < least or _is_small(ball.rad(), ball, scale, bits)):
+        return ZERO if ball.contains(0) else ball.mid()
+    return UNKNOWN
 
 
-def _trend(samples: list[Any], bits: int) -> arb | None:
+def _exponent(x: arb) -> int:
+    """Return |log₂ x| roughly, or 0 for a ball that may be 0 or is not finite."""
+    if x.contains(0) or not x.is_finite():
+        return 0
+    mantissa, exponent = x.mid().man_exp()
+    return abs(int(mantissa.bit_length() + exponent))
+
+
+def _diverges(first: arb, second: arb, third: arb) -> bool:
+    """Return whether three samples run off to ±∞."""
+    speeds_up = (third - second) / (second - first) > settling.LEAST_GROWTH
+    return bool(speeds_up and abs(third) * first**2 * settling.MOST_SLOWING > abs(second) ** 3)
+
+
+def _trend(samples: list[arb], scale: arb, bits: int) -> arb | None:
     """Return the limit that ever closer samples show, or None if they show none yet."""
-    if len(samples) < 2 or any(sample is None for sample in samples):
+    if len(samples) < 2:
         return None
-    if _close(samples[-2], samples[-1], bits):
-        return samples[-1]
-    if len(samples) == 3:
-        first, second, third = samples
-        if second / first > 1.05 and third / second > 1.05:
-            return arb.pos_inf() if third > 0 else arb.neg_inf()
-        # A logarithm halves the value at each step; anything faster does far more.
-        ratios = [abs(second / first), 0 if third == 0 else abs(third / second)]
-        if all(r < 1e-3 for r in ratios) or (ratios[1] < 0.9 and _close(ratios[0], ratios[1], 4)):
-            return arb(0)
+    last, change = samples[-1], samples[-1] - samples[-2]
+    if not change.is_finite():
+        return last if last == samples[-2] else None
+    if _is_small(change, last, scale, bits):
+        return ZERO if abs(last) <= abs(change) else last
+    if len(samples) > 2 and _diverges(*samples[-3:]):
+        return arb.pos_inf() if change > 0 else arb.neg_inf()
+    if len(samples) > 2 and _diverges(*(1 / abs(x) for x in samples[-3:])):
+        return ZERO
     return None
 
 
-def _agreed(limits: list[arb], bits: int) -> arb:
-    if any(limit.is_nan() for limit in limits):
-        return arb.nan()
-    if not any(limit.is_finite() for limit in limits):
-        return limits[0]
-    return limits[0] if all(_close(limit, limits[0], bits - 1) for limit in limits) else arb.nan()
+def _agreed(known: arb, limit: arb, scale: arb, bits: int) -> arb:
+    """Return the limit of the directions so far, given that of one more."""
+    if limit is UNKNOWN or known is NAN:
+        return limit
+    if known.is_finite() and limit.is_finite():
+        return known if _is_small(limit - known, known, scale, bits - 1) else UNKNOWN
+    return UNKNOWN if known.is_finite() or limit.is_finite() else known
+
+
+class Balls:
+    """The outputs at single points, each to a given number of bits of its size or of its scale."""
+
+    def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
+        self._width = len(outputs)
+        self._nodes = settling.for_balls([*outputs, *scales])
+        self.source, self._function = in_flint(self._nodes, n_args)
+
+    def __call__(self, point: Sequence[Number], bits: int, limits: bool = True) -> list[arb]:
+        """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN."""
+        found = self._refined(point, [], range(self._width), bits, _first_bits(bits), True)
+        values = found.values
+        without = (NAN,) if found.run.tied else (NAN, UNKNOWN)
+        missing = [n for n, value in values.items() if any(value is x for x in without)]
+        if missing and limits and len(point):
+            with precision(_first_bits(bits)):
+                span = self._span(point, found.run)
+                try:
+                    values |= self._limits(point, missing, bits, span, uses_scales=True)
+                except _UnsteadyScaleError:
+                    values |= self._limits(point, missing, bits, span, uses_scales=False)
+        return [NAN if value is UNKNOWN else value for value in values.values()]
+
+    def _refined(
+        self,
+        point: Sequence[Number],
+        shifts: Sequence[arb],
+        wanted: Sequence[int],
+        bits: int,
+        working_bits: int,
+        uses_scales: bool,
+    ) -> _Samples:
+        """Double the working bits until each wanted output is settled or NaN."""
+        most_bits = _first_bits(bits) * (MOST_BITS // FIRST_BITS)
+        while True:
+            with precision(working_bits):
+                run, args = Run(), [arb(x) for x in point]
+                if shifts:
+                    args = [x + shift for x, shift in zip(args, shifts, strict=True)]
+                balls = self._function(run, *args)
+                scales = [x if x.is_finite() else ZERO for x in balls[self._width :]]
+                if not (scales and uses_scales):
+                    scales = [ZERO] * self._width
+                # mpmath has numbers below all doubles, so those get a fair chance to settle.
+                is_late = working_bits >= DOUBLE_RANGE
+                least = TWO ** -(DOUBLE_RANGE + bits) if is_late else ZERO
+                values = {n: _settled(balls[n], scales[n], bits, least) for n in wanted}
+            if working_bits >= most_bits or all(x is not UNKNOWN for x in values.values()):
+                return _Samples(values, scales, run, working_bits)
+            working_bits *= 2
+
+    @cached_property
+    def _span_of_constants(self) -> int:
+        return settling.span_of_constants(self._nodes[: self._width])
+
+    def _span(self, point: Sequence[Number], run: Run) -> int:
+        of_functions = max(map(_exponent, run.function_values), default=0)
+        of_arguments = sum(_exponent(arb(x)) for x in point)
+        return min(self._span_of_constants + of_functions + of_arguments, DOUBLE_RANGE)
+
+    def _limits(
+        self, point: Sequence[Number], missing: list[int], bits: int, span: int, uses_scales: bool
+    ) -> dict[int, arb]:
+        """Return the limits of some outputs. One is NAN until a direction has given it a limit."""
+        limits = dict.fromkeys(missing, NAN)
+        for direction in settling.directions(len(point)):
+            histories: dict[int, list[arb]] = {n: [] for n in missing if limits[n] is not UNKNOWN}
+            depth, working_bits = span + bits + 2 * SAMPLE_BITS, 2 * _first_bits(bits)
+            older_scales: list[arb] = []
+            while histories:
+                lag = min(span, settling.MOST_LAG)
+                shifts = [step.weight * TWO ** -(depth + int(step.lag * lag)) for step in direction]
+                found = self._refined(
+                    point, shifts, list(histories), bits + SAMPLE_BITS, working_bits, uses_scales
+                )
+                for n, sample in found.values.items():
+                    scale, history = found.scales[n], histories.pop(n)
+                    if history and scale > older_scales[n] * settling.STEADY_SCALE:
+                        raise _UnsteadyScaleError
+                    # One sample is enough to confirm what other directions have found.
+                    confirms = not history and _is_small(sample - limits[n], sample, ZERO, bits)
+                    if sample is NAN or confirms:
+                        continue
+                    history.append(sample)
+                    limit = UNKNOWN if sample is UNKNOWN else _trend(history, scale, bits)
+                    if limit is None and len(history) < settling.MOST_SAMPLES:
+                        histories[n] = history
+                    else:
+                        limit = UNKNOWN if limit is None else limit
+                        limits[n] = _agreed(limits[n], limit, scale, bits)
+                depth, working_bits, older_scales = 2 * depth, found.working_bits, found.scales
+        return limits
+
+
+def _first_bits(bits: int) -> int:
+    return FIRST_BITS + max(bits - WANTED_BITS, 0)

@@ -215,7 +215,8 @@ class _Driver:
                 with asm.if_positive(count - 1):
                     with case(_diverges(oldest, older, sample), found):
                         limit.set(change.mid().sign() * asm.value(INFINITE_EXPONENT).power2())
-                    with case(_diverges(*map(reciprocal, (oldest, older, sample))), found):
+                    inverses = (reciprocal(absolute(x)) for x in (oldest, older, sample))
+                    with case(_diverges(*inverses), found):
                         limit.set(0)
                 with case(settling.MOST_SAMPLES - 1 - count, end):
                     self.wanted[n] = 1
