@@ -6,6 +6,7 @@ The rule is that of `settling.py`.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 from flint import arb, fmpq
 
@@ -13,10 +14,11 @@ from qsymb.codegen.accuracy import settling
 from qsymb.codegen.accuracy.flint_source import NAN, UNKNOWN, Run, in_flint
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
 from qsymb.codegen.accuracy.table import MOST_BITS
+from qsymb.codegen.graph.functions import in_primitives
 from qsymb.codegen.graph.nodes import Node
 from qsymb.core import precision
 
-Number = float | fmpq | arb
+Number: TypeAlias = float | fmpq | arb
 ZERO, TWO = arb(0), arb(2)
 
 
@@ -46,9 +48,9 @@ def _settled(ball: arb, scale: arb, bits: int, least: arb) -> arb:
         return NAN
     if ball.rel_accuracy_bits() > bits and (ball.is_finite() or ball.is_exact()):
         return ball.mid()
-    if ball.is_finite() and (abs(ball) < least or _is_small(ball.rad(), ball, scale, bits)):
+    if ball.is_finite() and _is_small(ball.rad(), ball, scale, bits):
         return ZERO if ball.contains(0) else ball.mid()
-    return UNKNOWN
+    return ZERO if ball.contains(0) and abs(ball) < least else UNKNOWN
 
 
 def _exponent(x: arb) -> int:
@@ -95,7 +97,7 @@ class Balls:
 
     def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
         self._width = len(outputs)
-        self._nodes = settling.for_balls([*outputs, *scales])
+        self._nodes = in_primitives([*outputs, *scales])
         self.source, self._function = in_flint(self._nodes, n_args)
 
     def __call__(self, point: Sequence[Number], bits: int, limits: bool = True) -> list[arb]:

@@ -1,6 +1,6 @@
 """The CALL instruction of `table.py`, from mpmath.
 
-Python exports hold a copy of this source, after that of the interpreter.
+Python exports hold a copy of this source, after that of the interpreter, so it is ASCII.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class SpecialFunctions:
         self.context: Any = None
 
     def _real(self, name: str, operands: list[tuple[int, int]], bits: int) -> Ball:
-        """Return the value at operands m·2^e as one of mpmath's numbers, or NAN or UNKNOWN."""
+        """Return the value at operands m 2^e as one of mpmath's numbers, or NAN or UNKNOWN."""
         context = self.context
         context.prec = max(bits, *(m.bit_length() for m, _ in operands))
         function: Any = mpmath_function(context, name)

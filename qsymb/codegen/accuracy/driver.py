@@ -14,10 +14,12 @@ from qsymb.codegen.accuracy.algebraic import (
     is_zero,
     larger,
     reciprocal,
+    smaller,
 )
 from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
+from qsymb.codegen.accuracy.registers import Label
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
-from qsymb.codegen.accuracy.table import MOST_BITS, Table
+from qsymb.codegen.accuracy.table import MOST_BITS, SIZE_OF_UNKNOWN, Table
 from qsymb.codegen.accuracy.translation import (
     INFINITE_EXPONENT,
     is_nan,
@@ -27,13 +29,14 @@ from qsymb.codegen.accuracy.translation import (
     tied,
     translate,
 )
+from qsymb.codegen.graph.functions import in_primitives
 from qsymb.codegen.graph.nodes import Node
 from qsymb.codegen.program import Program
 from qsymb.core import InvalidInput
 
 
-def _at_most(x: Value, bound: int) -> Value:
-    return (x - bound).choose(bound, x)
+def _is_unknown(x: Value) -> Value:
+    return is_zero(x.size() - SIZE_OF_UNKNOWN)
 
 
 def _is_infinite(x: Value) -> Value:
@@ -87,7 +90,9 @@ class _Driver:
     def __init__(self, outputs: Sequence[Node], scales: Sequence[Node], n_args: int) -> None:
         self.outputs, self.scale_nodes = outputs, scales
         self.asm = asm = Assembler(n_args, len(outputs), reciprocal)
-        self.shifts, self.point = asm.array(n_args), asm.array(n_args)
+        # The point is the arguments, moved some distance along a direction.
+        self.point, self.direction = asm.array(n_args), asm.array(n_args)
+        self.distance = asm.lasting("distance")
         # The outputs that have no value at the point, and those that a run has to settle.
         self.missing, self.wanted = self._array(), self._array()
         self.samples, self.scales = self._array(), self._array()
@@ -111,21 +116,21 @@ class _Driver:
             register.set(value)
 
     def _refine(self, tolerance: Value) -> None:
-        """Double the bits until each wanted sample, at the shifted arguments, is settled or NaN."""
+        """Double the bits until each wanted sample at the point is settled or NaN."""
         asm = self.asm
         with asm.loop() as end:
             with asm.count(len(self.point)) as k:
-                self.point[k] = asm.args[k] + self.shifts[k]
+                self.point[k] = asm.args[k] + self.direction[k] * self.distance
             asm.call(self._run)
             is_done = asm.variable(1)
             with self._each(self.wanted) as n:
                 scale = self.scales[n]
                 self.scales[n] = scale = is_not_finite(scale).choose(0, scale) * self.uses_scales
                 self.samples[n] = sample = _settled(self.samples[n], scale, tolerance)
-                is_done.set(is_zero(sample.size() - asm.value(UNKNOWN).size()).choose(0, is_done))
+                is_done.set(_is_unknown(sample).choose(0, is_done))
             asm.jump(end, is_done)
             asm.jump(end, asm.bits - (MOST_BITS - 1))
-            asm.set_bits(_at_most(asm.bits * 2, MOST_BITS))
+            asm.set_bits(smaller(asm.bits * 2, MOST_BITS))
 
     def table(self) -> Table:
         asm = self.asm
@@ -149,7 +154,7 @@ class _Driver:
         total = asm.variable(span(asm) + settling.span_of_constants(self.outputs))
         with asm.count(len(self.point)) as k, asm.if_positive(is_nonzero(asm.args[k])):
             total.set(total + absolute(asm.args[k].size()))
-        return _at_most(total, DOUBLE_RANGE)
+        return smaller(total, DOUBLE_RANGE)
 
     def _take_limits(self) -> None:
         """Fill in the missing outputs. One is NaN until a direction has given it a limit."""
@@ -163,31 +168,33 @@ class _Driver:
         with asm.loop() as end:
             with self._each(self.missing) as n:
                 asm.outputs[n] = NAN
-            with asm.block() as without_scales:
+            with asm.block() as unsteady:
                 with asm.count(len(directions)) as line:
-                    with asm.count(len(self.outputs)) as n:
-                        is_open = is_nan(asm.outputs[n]).choose(
-                            1, 1 - is_not_finite(asm.outputs[n])
-                        )
-                        self.wanted[n] = self.missing[n].choose(is_open, 0)
-                    depth = asm.variable(extent + (WANTED_BITS + 2 * SAMPLE_BITS))
-                    asm.set_bits(2 * FIRST_BITS)
-                    with asm.block() as decided, asm.count(settling.MOST_SAMPLES) as count:
-                        with asm.count(n_args) as k:
-                            position = line * n_args + k
-                            lag = (lags[position] * _at_most(extent, settling.MOST_LAG)).floor()
-                            self.shifts[k] = weights[position] * (-depth - lag).power2()
-                        asm.call(self._refine, asm.value(2.0 ** -(WANTED_BITS + SAMPLE_BITS)))
-                        is_done = asm.variable(1)
-                        with self._each(self.wanted) as n:
-                            growth = self.scales[n] - self.older_scales[n] * settling.STEADY_SCALE
-                            asm.jump(without_scales, growth.sign() * count)
-                            self._judge(n, count)
-                            is_done.set(self.wanted[n].choose(0, is_done))
-                        asm.jump(decided, is_done)
-                        depth.set(depth * 2)
+                    with asm.count(n_args) as k:
+                        lag = lags[line * n_args + k] * smaller(extent, settling.MOST_LAG)
+                        self.direction[k] = weights[line * n_args + k] * (-lag.floor()).power2()
+                    self._approach(extent + (WANTED_BITS + 2 * SAMPLE_BITS), unsteady)
                 asm.jump(end)
             self.uses_scales.set(0)
+
+    def _approach(self, first_depth: Value, unsteady: Label) -> None:
+        """Sample along the direction, or leave for a label if a scale grows on the way."""
+        asm = self.asm
+        with asm.count(len(self.outputs)) as n:
+            self.wanted[n] = _is_unknown(asm.outputs[n]).choose(0, self.missing[n])
+        asm.set_bits(2 * FIRST_BITS)
+        self.distance.set((-first_depth).power2())
+        with asm.block() as end, asm.count(settling.MOST_SAMPLES) as count:
+            is_done = asm.variable(1)
+            with self._each(self.wanted):
+                is_done.set(0)
+            asm.jump(end, is_done)
+            asm.call(self._refine, asm.value(2.0 ** -(WANTED_BITS + SAMPLE_BITS)))
+            with self._each(self.wanted) as n:
+                growth = self.scales[n] - self.older_scales[n] * settling.STEADY_SCALE
+                asm.jump(unsteady, growth.sign() * count)
+                self._judge(n, count)
+            self.distance.set(self.distance * self.distance)
 
     def _judge(self, n: Value, count: Value) -> None:
         """Take in an output's newest sample, which has `count` before it along this direction."""
@@ -234,7 +241,7 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
     refused in the name of the `user`, such as "C".
     """
     exact, width = program.exact, len(program.outputs)
-    nodes = settling.for_balls([*exact.outputs, *exact.scales])
+    nodes = in_primitives([*exact.outputs, *exact.scales])
     if not calls and (missing := lacking_in_library(nodes)):
         raise InvalidInput(
             f"{user} has no function {', '.join(missing)}. Use the numpy or mpmath backend."

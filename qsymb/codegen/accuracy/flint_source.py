@@ -6,17 +6,16 @@ of infinite radius, *unknown*. A condition is True, False, UNKNOWN or NAN.
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from flint import arb
 
-from qsymb.codegen.accuracy.settling import for_balls
-from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
 from qsymb.codegen.graph.nodes import Graph, Node
 from qsymb.codegen.graph.printing import ATOM, PRODUCT, Printer, Text, define, indented
 from qsymb.codegen.graph.schedule import Block
 
-Truth = bool | arb
+Truth: TypeAlias = bool | arb
 NAN, UNKNOWN = arb.nan(), arb(0, arb.pos_inf())
 _BALLS = {name: function.ball for name, function in FUNCTIONS.items() if function.ball}
 
@@ -25,7 +24,7 @@ _BALLS = {name: function.ball for name, function in FUNCTIONS.items() if functio
 def _margin(name: str, arity: int) -> Callable[..., list[arb]]:
     graph, margin = Graph(), FUNCTIONS[name].margin
     node = margin(*map(graph.argument, range(arity))) if margin else graph.one
-    return in_flint(for_balls([node]), arity)[1]
+    return in_flint(in_primitives([node]), arity)[1]
 
 
 def _decided(holds: bool, fails: bool, a: arb, b: arb) -> Truth:

@@ -1,13 +1,13 @@
 """The ball machine of `table.py` on Python's integers.
 
-Python exports hold a copy of this source, so it imports nothing but the standard library.
+Python exports hold a copy of this source, so it is ASCII and needs only the standard library.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-# A finite ball (m, e, r) is (m ± r)·2^e. Unpacking one of the two others raises TypeError.
+# A finite ball (m, e, r) is (m +- r) 2^e. Unpacking either of the others raises TypeError.
 Ball = Any
 UNKNOWN, NAN = None, math.nan
 ZERO, ONE, MINUS_ONE = (0, 0, 0), (1, 0, 0), (-1, 0, 0)

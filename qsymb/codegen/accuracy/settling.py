@@ -16,8 +16,7 @@ values of its functions, so s exceeds the wanted bits by the *span* of their bin
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from qsymb.codegen.graph.functions import in_primitives
-from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
+from qsymb.codegen.graph.nodes import Node, ancestry
 
 FIRST_BITS = 128
 WANTED_BITS = 56
@@ -44,7 +43,7 @@ class Step(NamedTuple):
 
 def directions(n_args: int) -> list[list[Step]]:
     """Return directions in which any two arguments take all pairs of signs, and unlike sizes."""
-    found = []
+    found: list[list[Step]] = []
     for pattern in range(1 + max((n_args - 1).bit_length(), 1)):
         for side in (1, -1):
             steps = []
@@ -63,32 +62,3 @@ def span_of_constants(outputs: Sequence[Node]) -> int:
     """Return the bits of the longest numerator or denominator."""
     numbers = (node.detail for node in ancestry(outputs) if node.op == "number")
     return max((n.bit_length() for x in numbers for n in x.as_integer_ratio()), default=0)
-
-
-def for_balls(outputs: Sequence[Node]) -> list[Node]:
-    """Return the outputs in primitives, and in forms that are exact where a jump depends on that.
-
-    x/3 is exact at x = 3, but x·(1/3) is not.
-    """
-
-    def plain_maximum(node: Node, *args: Node) -> Node | None:
-        # A comparison of balls passes NaN on by itself.
-        return (args[0] < args[1]).select(args[1], args[0]) if node.op == "max" else None
-
-    def divided_last(node: Node, *args: Node) -> Node | None:
-        if node in decisive and node.op == "mul" and args[0].op == "number":
-            top, bottom = args[0].detail.as_integer_ratio()
-            if bottom.bit_count() > 1:
-                return node.graph.make("div", top * args[1], node.graph.node(bottom))
-        return None
-
-    outputs = in_primitives(rewrite(outputs, plain_maximum))
-    decisive = before_jumps(outputs)
-    return rewrite(outputs, divided_last)
-
-
-def before_jumps(outputs: Sequence[Node]) -> set[Node]:
-    """Return the nodes that a comparison or a floor is computed from."""
-    nodes = ancestry(outputs)
-    jumps = [node for node in nodes if node.op in ("lt", "le", "eq", "floor")]
-    return set(ancestry(jumps, known={node for node in nodes if node.op == "estimate"}))

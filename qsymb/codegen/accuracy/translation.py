@@ -19,7 +19,6 @@ from qsymb.codegen.accuracy.algebraic import (
 )
 from qsymb.codegen.accuracy.assembler import Assembler, Value, Variable, shared
 from qsymb.codegen.accuracy.registers import Label
-from qsymb.codegen.accuracy.settling import before_jumps
 from qsymb.codegen.accuracy.table import SIZE_OF_UNKNOWN
 from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
@@ -27,8 +26,6 @@ from qsymb.codegen.graph.schedule import conditions_of, schedule
 
 # The machine has no ∞. A wide ball around 2 to this power stands for it: ∞ − ∞ never settles.
 INFINITE_EXPONENT = 2**40
-# The last bits of a quotient, which the rounding of its reciprocal may have touched.
-ROUNDED_BITS = 16
 
 
 def tied(asm: Assembler) -> Variable:
@@ -71,24 +68,11 @@ def _either(test: Value, first: Value, second: Value) -> Value:
     return result
 
 
-@shared
-def _quotient(top: Value, bottom: Value) -> Value:
-    """Return top/bottom, exactly if that is dyadic and short."""
-    asm = top.assembler
-    result = asm.variable(top * reciprocal(bottom))
-    with asm.if_positive(is_nonzero(result)):
-        shift = asm.bits - ROUNDED_BITS - result.size()
-        short = ((result * shift.power2() + 0.5).floor() * (-shift).power2()).mid()
-        result.set(is_zero(top - short * bottom).choose(short, result))
-    return result
-
-
 OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
     "neg": operator.neg,
-    "div": _quotient,
     "reciprocal": reciprocal,
     "abs": absolute,
     "estimate": Value.mid,
@@ -114,11 +98,10 @@ def lacking_in_library(outputs: Sequence[Node]) -> list[str]:
 
 
 def _with_reciprocals(outputs: Sequence[Node]) -> list[Node]:
-    """Invert each divisor once, except where a jump needs an exact quotient."""
-    decisive = before_jumps(outputs)
+    """Invert each divisor once."""
 
     def rule(node: Node, *args: Node) -> Node | None:
-        if node.op != "div" or node in decisive:
+        if node.op != "div":
             return None
         inverse = args[1].call("reciprocal")
         return inverse if args[0] is node.graph.one else node.graph.make("mul", args[0], inverse)
@@ -163,7 +146,7 @@ class _Translation:
         else:
             value = asm.special(node.op, *operands)
         if node.op == "floor":
-            tied(asm).set((value.size() - SIZE_LIMIT).choose(1, tied(asm)))
+            tied(asm).set(is_not_finite(value).choose(1, tied(asm)))
         elif node.op != "sqrt":
             _measure(value)
         return value
