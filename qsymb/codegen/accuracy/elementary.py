@@ -5,7 +5,9 @@ ball that holds all the later terms, so its truncation is in the radius however 
 """
 
 import math
+import operator
 from fractions import Fraction
+from functools import reduce
 
 from flint import arb, ctx
 
@@ -232,7 +234,7 @@ def pi(asm: Assembler) -> Value:
         with case(asm.bits - DOUBLE_BITS * PI_DOUBLES, end):
             value.set(atan(asm.value(1)) * 4)
         *parts, rest = _pi_in_doubles()
-        value.set(sum(parts[1:], asm.value(parts[0])).widen(2 * rest))
+        value.set(reduce(operator.add, map(asm.value, parts)).widen(2 * rest))
     return value
 
 
@@ -242,7 +244,7 @@ def _wave(x: Value, phase: Value) -> Value:
     asm = x.assembler
     result, sign, angle = asm.variable(x * 0), asm.variable(0), asm.variable(0)
 
-    def reduce(half_turns: Value) -> None:
+    def take_out(half_turns: Value) -> None:
         whole = (half_turns + (phase + 0.5)).floor()
         sign.set(parity(whole))
         angle.set(x - (whole - phase) * pi(asm))
@@ -253,9 +255,9 @@ def _wave(x: Value, phase: Value) -> Value:
         asm.jump(end, x.size() - MOST_BITS)
         with asm.block() as reduced:
             with case(is_within(x, MODERATE_ANGLE), reduced):
-                reduce(x * (1 / math.pi))
+                take_out(x * (1 / math.pi))
             with asm.more_bits(x.size()):
-                reduce(x * reciprocal(pi(asm)))
+                take_out(x * reciprocal(pi(asm)))
         with case(is_within(angle, SMALL_ANGLE), end):
             result.set(sign * _small_sin(angle))
         with asm.if_positive(is_within(angle, 3)):

@@ -107,7 +107,7 @@ def c_function(program: Program, name: str) -> str:
     *outputs, needs_digits = checked(program)
     require([*outputs, needs_digits], "c", USER)
     # I is a macro once the user includes complex.h.
-    names = argument_names(program.args, {*_reserved(), "I", "x", "out"})
+    names = argument_names(program.args, {*_reserved(), "I", "x", "out", f"qsymb_redone_{name}"})
     header, head, part_name = _header(program, name), f"void {name}", f"qsymb_part{{}}_{name}"
     if needs_digits.op == "false":
         return "\n".join([header, float_function(head, outputs, names, part_name)])

@@ -94,7 +94,9 @@ def _in_parts(
     }
     ends = [*(f"x[{n}]" for n in range(n_args)), *(f"out[{n}]" for n in range(n_outputs))]
     entries = {name: f"w[{n}]" for n, name in enumerate(ends)}
-    length, free, parts = len(entries), [], []
+    length = len(entries)
+    parts: list[list[_Statement]] = []
+    free: list[str] = []
     freed_after: dict[int, list[str]] = {}
 
     def moved(text: str) -> str:
