@@ -44,3 +44,50 @@ def test_a_jitted_caller_outlives_the_function_that_it_calls():
         gc.collect()
         assert abs(caller(np.pi) - 2 / np.pi**2) < 1e-15
     """)
+
+
+def test_forty_metrics_with_a_constant_fixed_in_turn():
+    run_apart("""
+        g, points = sp.Symbol("g"), np.linspace(-0.5, 0.5, 10**5)[:, None]
+        G = qs.Model((one + x * X + g * Z) / 2, [x], qs.Lindblad([X, Y, Z])).wasserstein_metric()
+        general = G.lambdify()
+        for k in range(1, 41):
+            assert np.allclose(G.subs(g, k / 100)(points), general(points[:, 0], k / 100), 1e-11, 0)
+    """)
+
+
+def test_a_long_kernel_in_a_thread_with_a_small_stack():
+    run_apart("""
+        down = (X - sp.I * Y) / 2
+        bath = qs.Lindblad.from_collapse_operators([2 * down, down.dagger()])
+        state = (one + X * (sp.sin(x) - x) / x**2 + y * Y + z * Z) / 2
+        G = qs.Model(state, [x, y, z], bath).wasserstein_metric()
+        points = np.random.default_rng(0).uniform(-0.5, 0.5, (3, 10**5))
+        threading.stack_size(512 * 1024)
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(G.lambdify("numpy", "curvature"), *points).result()
+        right = np.array(G.lambdify("mpmath", "curvature")(*points[:, :5]), float)
+        assert np.isfinite(found).all() and np.allclose(found[:5], right, 1e-10, 0)
+    """)
+
+
+def test_a_kernel_just_below_the_limit_of_operations():
+    """The program is a long Horner scheme, built on the graph since SymPy would take minutes."""
+    run_apart("""
+        import numba
+        from qsymb.codegen.graph.nodes import MAX_NODES, Graph
+        from qsymb.codegen.machine.evaluator import Evaluator
+        from qsymb.codegen.program import Program
+        from qsymb.codegen.targets.numba import jitted
+
+        graph, n = Graph(), MAX_NODES // 2 - 10
+        total = graph.zero
+        for _ in range(n):
+            total = total * graph.argument(0) + 1
+        program = Program((x,), [total], [graph.zero], [1e-12], (), "", lambda: program)
+        assert program.length > 0.999 * MAX_NODES
+        evaluator, near = Evaluator(program, eager=True), 1 - 2.0**-20
+        right = -np.expm1(n * np.log1p(near - 1)) * 2**20
+        assert np.allclose(evaluator.at_points(np.array([[0.5], [near]])), [[2], [right]], 1e-12, 0)
+        assert abs(jitted(evaluator)(near) / right - 1) < 1e-12
+    """)

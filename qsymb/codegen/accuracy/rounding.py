@@ -237,6 +237,9 @@ class Rounding:
         function, x = FUNCTIONS[node.op], node.args[-1]
         if function.trusted is not None:
             self._require(node, function.trusted(*node.args))
+        if node.op == "logmean" and any(node.detail):
+            # A derivative is divided by each operand in turn, and must not underflow on the way.
+            self._require(node, abs(node.args[0]) + abs(x) < 2 ** (900 // max(sum(node.detail), 4)))
         growth = smooth.growth_of_error(node)
         inexact = [n for n, arg in enumerate(node.args) if self.bounds[arg].error]
         if not inexact and not function.backward:
