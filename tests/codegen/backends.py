@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import mpmath
@@ -12,7 +13,11 @@ import numpy as np
 import pytest
 import sympy as sp
 
+import qsymb as qs
+
 BACKENDS = ["numpy", "numba", "mpmath", "tensorflow", "jax", "python", "c"]
+# "tensorflow" is a traced graph, and "xla" that graph compiled, which takes seconds each time.
+TARGETS = [*BACKENDS, "xla"]
 
 x, y = sp.symbols("x y")
 # Formulas that are right in floats as written, with a point where an optimiser's version is not.
@@ -50,6 +55,18 @@ def from_c(source, name, shape):
     return call
 
 
+def traced(function, jit):
+    import tensorflow as tf
+
+    signature = [tf.TensorSpec([], tf.float64)] * len(function.args)
+    return tf.function(lambda *point: function(*point), signature, autograph=False, jit_compile=jit)
+
+
+def second_call(function):
+    """The first call of the numba backend does not run machine code."""
+    return lambda *point: (function(*point), function(*point))[1]
+
+
 def compiled(backend, lambdify, export):
     """`lambdify(backend)` and `export(language, name)` are qsymb's, for one quantity."""
     if backend == "c":
@@ -62,8 +79,21 @@ def compiled(backend, lambdify, export):
     elif backend == "jax":
         import jax
 
-        # Outside `jit` the backend would leave everything to NumPy's code.
+        # Outside `jit`, as in TensorFlow's eager mode, everything would be left to NumPy's code.
         function = jax.jit(lambdify(backend))
+    elif backend in ("tensorflow", "xla"):
+        function = traced(lambdify("tensorflow"), jit=backend == "xla")
+    elif backend == "numba":
+        function = second_call(lambdify(backend))
     else:
         function = lambdify(backend)
     return lambda *point: np.array(function(*map(float, point)), float)
+
+
+def of_expression(backend, args, expr):
+    return compiled(backend, partial(qs.lambdify, args, expr), partial(qs.export, args, expr))
+
+
+def of_metric(backend, metric, quantity="metric"):
+    makers = (partial(make, quantity=quantity) for make in (metric.lambdify, metric.export))
+    return compiled(backend, *makers)

@@ -4,7 +4,7 @@ A program is one JAX primitive, with its own rules for batches and derivatives. 
 not do: JAX drops its rule when it differentiates a `scan`, which leaves none for the second order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 from typing import ClassVar
 
@@ -19,13 +19,11 @@ from jax.interpreters import ad, batching, mlir
 from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.graph.functions import lacking
 from qsymb.codegen.graph.printing import argument_names, define
-from qsymb.codegen.machine.evaluator import Evaluator
-from qsymb.codegen.program import Program
 from qsymb.codegen.targets import tensors
 from qsymb.codegen.targets.compiled import Compiled, _real_array
 from qsymb.codegen.targets.jax_host import on_host
 from qsymb.codegen.targets.jax_products import times, with_batch_first
-from qsymb.codegen.targets.tensors import TensorPrinter, Variables, partial_derivatives
+from qsymb.codegen.targets.tensors import Kernel, TensorPrinter
 from qsymb.codegen.tasks import Task
 from qsymb.core import InvalidInput
 
@@ -100,31 +98,22 @@ def _as_double(value: object, symbol: sp.Symbol) -> jax.Array:
     return _widened(array) if is_narrow else array.astype(float)
 
 
-class _Kernel:
-    """Some derivatives of a task, along a last axis, from float64 arrays of one shape."""
-
-    def __init__(self, task: Task, whole: Program, variables: Variables = ()) -> None:
-        self._task, self._whole, self._variables = task, whole, variables
-        self._program, self._positions = partial_derivatives(task, whole, variables)
-        self._evaluator = Evaluator(self._program)
-        self._higher: dict[tuple[int, ...], _Kernel] = {}
-        self._compiled = jax.jit(self.__call__)
-        self.width = len(self._program.outputs)
-
-    def __repr__(self) -> str:
-        return f"<{self._program.description}, derivatives in {self._variables}>"
+class _Kernel(Kernel):
+    @cached_property
+    def _compiled(self) -> Callable[..., jax.Array]:
+        return jax.jit(self.__call__)
 
     @cached_property
     def source(self) -> str:
-        nodes = checked(self._program)
+        nodes = checked(self.program)
         if lacking(nodes, "jax"):
             # The host has every function, so all points go there.
             nodes = [nodes[0].graph.nan] * self.width + [nodes[0].graph.true]
-        return _JaxPrinter(nodes, argument_names(self._program.args, RESERVED)).source()
+        return _JaxPrinter(nodes, argument_names(self.program.args, RESERVED)).source()
 
     def __call__(self, *arrays: jax.Array) -> jax.Array:
         if not arrays:
-            return jnp.asarray(self._evaluator.at_points(np.empty((1, 0)))[0])
+            return jnp.asarray(self.constants())
         if not arrays[0].size * self.width:
             return jnp.zeros((*arrays[0].shape, self.width))
         return _EVALUATE.bind(*arrays, kernel=self)
@@ -133,14 +122,12 @@ class _Kernel:
         devices = [device for x in arrays if isinstance(x, jax.Array) for device in x.devices()]
         if len(set(devices)) > 1 or any(device.platform != "cpu" for device in devices):
             return self._compiled(*arrays)
-        # The host answers long before XLA would have compiled.
-        out = self._all_points(*(np.asarray(arrays[k]).ravel() for k in self._positions))
-        return jnp.asarray(out.reshape(*np.shape(arrays[0]), self.width))
+        return jnp.asarray(self.on_arrays(arrays))
 
     def lowered(self, *arrays: jax.Array, on_cpu: bool) -> jax.Array:
-        columns = [arrays[k].ravel() for k in self._positions]
+        columns = [arrays[k].ravel() for k in self.positions]
         if on_cpu and arrays[0].size >= LARGE_BATCH:
-            out = on_host(self._all_points, columns, self.width)
+            out = on_host(self.on_columns, columns, self.width)
         else:
             out = self._floats_first(columns)
         return out.reshape(*arrays[0].shape, self.width)
@@ -158,12 +145,9 @@ class _Kernel:
 
         return lax.cond(flags.any(), redone, lambda: values)
 
-    def _all_points(self, *columns: np.ndarray) -> np.ndarray:
-        return self._evaluator.at_arrays(columns, len(columns[0]))
-
     def _flagged_points(self, flags: np.ndarray, *columns: np.ndarray) -> np.ndarray:
         rows, out = np.flatnonzero(flags), np.zeros((len(flags), self.width))
-        out[rows] = self._evaluator.at_points(np.stack([c[rows] for c in columns], axis=-1))
+        out[rows] = self.evaluator.at_points(np.stack([c[rows] for c in columns], axis=-1))
         return out
 
     def tangent(self, arrays: Sequence[jax.Array], tangents: Sequence[jax.Array]) -> jax.Array:
@@ -171,14 +155,11 @@ class _Kernel:
         moving = tuple(k for k, step in enumerate(tangents) if not isinstance(step, ad.Zero))
         if not moving:
             return jnp.zeros((*np.shape(arrays[0]), self.width))
-        if moving not in self._higher:
-            self._higher[moving] = _Kernel(self._task, self._whole, (moving, *self._variables))
-        higher = self._higher[moving]
+        higher = self.derivative(moving)
         slopes = higher(*arrays).reshape(*np.shape(arrays[0]), len(moving), self.width)
         steps = jnp.stack([tangents[k] for k in moving], axis=-1)[..., None]
         # An output that does not depend on an argument takes nothing from it, not even a NaN.
-        is_zero = [node is node.graph.zero for node in higher._program.outputs]
-        steps = jnp.where(np.reshape(is_zero, slopes.shape[-2:]), 0.0, steps)
+        steps = jnp.where(higher.is_zero, 0.0, steps)
         return times(slopes, steps).sum(axis=-2)
 
 

@@ -7,12 +7,14 @@ by 0 and differentiate cancelling forms. Each order is one more program, with it
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qsymb.codegen.graph.nodes import BOOLEAN, Node, rewrite
 from qsymb.codegen.graph.printing import Printer, indented
+from qsymb.codegen.machine.evaluator import Evaluator
 from qsymb.codegen.program import Program
 from qsymb.codegen.quantities import QUANTITIES
 from qsymb.codegen.tasks import MetricTask, Task
@@ -119,7 +121,7 @@ def _entries(program: Program, columns: Sequence[int]) -> Program:
     )
 
 
-def partial_derivatives(
+def _partial_derivatives(
     task: Task, program: Program, variables: Variables
 ) -> tuple[Program, list[int]]:
     """Return a program for some derivatives, and the positions of the arguments that it takes.
@@ -141,3 +143,45 @@ def partial_derivatives(
     indices = product(*([positions.index(k) for k in some] for some in variables))
     columns = [int(column) for index in indices for column in places[index]]
     return _entries(program.derivative(len(variables), count), columns), positions
+
+
+class Kernel:
+    """Some derivatives of a task, along a last axis, from float64 arrays of one shape.
+
+    `program` takes the task's arguments in the order of `positions`.
+    """
+
+    def __init__(self, task: Task, whole: Program, variables: Variables = ()) -> None:
+        self._task, self._whole, self._variables = task, whole, variables
+        self.program, self.positions = _partial_derivatives(task, whole, variables)
+        self.evaluator = Evaluator(self.program)
+        self.width = len(self.program.outputs)
+        self._higher: dict[tuple[int, ...], Self] = {}
+
+    def __repr__(self) -> str:
+        return f"<{self.program.description}, derivatives in {self._variables}>"
+
+    def derivative(self, moving: tuple[int, ...]) -> Self:
+        """Return the kernel of the next order: all outputs for each of some arguments in turn."""
+        if moving not in self._higher:
+            self._higher[moving] = type(self)(self._task, self._whole, (moving, *self._variables))
+        return self._higher[moving]
+
+    @property
+    def is_zero(self) -> np.ndarray:
+        """Which derivatives vanish everywhere, with a row for each argument of the last order."""
+        found = [node is node.graph.zero for node in self.program.outputs]
+        return np.reshape(found, (len(self._variables[0]), -1))
+
+    def constants(self) -> np.ndarray:
+        """Return outputs that depend on no argument."""
+        return self.evaluator.at_points(np.zeros((1, len(self.positions))))[0]
+
+    def on_columns(self, *columns: np.ndarray) -> np.ndarray:
+        """Return the outputs from the host, for flat arrays in the order of the program."""
+        return self.evaluator.at_arrays(columns, len(columns[0]))
+
+    def on_arrays(self, arrays: Sequence[ArrayLike]) -> np.ndarray:
+        """Return the outputs from the host, which answers long before XLA would have compiled."""
+        out = self.on_columns(*(np.ravel(np.asarray(arrays[k])) for k in self.positions))
+        return out.reshape(*np.shape(arrays[0]), self.width)
