@@ -8,9 +8,10 @@ from typing import Any
 import sympy as sp
 
 from qsymb.codegen.expressions import Expressions
-from qsymb.codegen.graph.nodes import Graph, Node, ancestry
+from qsymb.codegen.graph.cold import cold_form, is_cold, with_cold_form
+from qsymb.codegen.graph.nodes import Graph, Node, ancestry, rewrite
 from qsymb.codegen.program import TOLERANCE, Program, entry_scales, norm_scales
-from qsymb.codegen.quantities import QUANTITIES, Geometry, economical
+from qsymb.codegen.quantities import QUANTITIES, Geometry, Tensor, economical
 from qsymb.core import InvalidInput, as_symbols
 
 
@@ -32,7 +33,7 @@ class ArrayTask:
     def program(self, exact: bool = False) -> Program:
         graph = Graph()
         lowered = self.expressions.lower(self.args, graph, exact)
-        outputs = economical(lowered.nodes) if self.in_norm else lowered.nodes
+        outputs = with_cold_form(economical(lowered.nodes) if self.in_norm else lowered.nodes)
         units = [graph.one] * len(outputs) if self.in_norm else None
         return Program(
             self.args,
@@ -79,6 +80,19 @@ class MetricTask:
             closed = self.closed.lower(self.args, graph, exact)
             values = closed.nodes[:: 1 + closed.is_complex]
             tensor = replace(tensor, entries=min(values, tensor.entries, key=count_operations))
+        lengths = geometry.lengths
+        condition = is_cold(tensor.entries)
+        if condition is not graph.false and (cold := self._cold(geometry.coordinates)):
+
+            def either(if_cold: Sequence[Node], if_warm: Sequence[Node]) -> list[Node]:
+                return [condition.select(*pair) for pair in zip(if_cold, if_warm, strict=True)]
+
+            tensor = Tensor(
+                either(cold[0].entries, tensor.entries),
+                either(cold[0].units, tensor.units),
+                either(cold[0].scales, tensor.scales),
+            )
+            lengths = either(cold[1], lengths)
         return Program(
             self.args,
             tensor.entries,
@@ -89,8 +103,28 @@ class MetricTask:
             partial(self.program, True),
             turns_complex=lowered.turns_complex,
             units=tensor.units,
-            lengths=geometry.lengths,
+            lengths=lengths,
         )
+
+    def _cold(self, coordinates: Sequence[Node]) -> tuple[Tensor, list[Node]] | None:
+        """Return the cold forms of the tensor and of the lengths √|G_kk|, if there are any."""
+        # Terms cannot cancel across the branches of a series, and the exact form has none.
+        lowered = self.expressions.lower(self.args, coordinates[0].graph, exact=True)
+        geometry = Geometry(lowered.nodes[:: 1 + lowered.is_complex], coordinates)
+        quantity = QUANTITIES[self.quantity]
+        tensor = quantity.tensor(geometry)
+        warm = [*tensor.entries, *(geometry.g[k][k] for k in geometry.axis)]
+        if (cold := cold_form(warm, expand_all=True)) is None:
+            return None
+        known = dict(zip(warm, cold, strict=True))
+        entries, units, scales, lengths = (
+            rewrite(nodes, lambda node, *_: known.get(node))
+            for nodes in (tensor.entries, tensor.units, tensor.scales, geometry.lengths)
+        )
+        if quantity.takes_velocities:
+            # Its own scales hold the terms of the acceleration too, and those have no cold form.
+            scales = norm_scales(entries, units)
+        return Tensor(entries, units, scales), lengths
 
 
 Task = ArrayTask | MetricTask
