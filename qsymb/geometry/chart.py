@@ -154,8 +154,10 @@ class Chart:
             result = self.acceleration(np.ascontiguousarray(np.hstack([points, velocities])))
         except np.linalg.LinAlgError:
             result = np.full(points.shape, np.nan)
-        # A redundant parameter shows at every point, even if rounding keeps the result finite.
-        self.check_somewhere_regular(points[:2], self.checked_jets(points[:2], 0, "x")[0])
+        if self.order < 2:
+            # Rounding can hide a redundant parameter here. A formula's code checks its own, and
+            # so can tell a singular metric from a cold one, which only looks so in floats.
+            self.check_somewhere_regular(points[:2], self.checked_jets(points[:2], 0, "x")[0])
         if not np.isfinite(result).all():
             bad = points[~np.isfinite(result).all(axis=1)]
             self.check_regular(bad, self.checked_jets(bad, 0, "x")[0], signed=True)

@@ -37,8 +37,21 @@ def assumed_margins(symbol: sp.Symbol) -> list[sp.Rel]:
     return [relation(symbol, 0, evaluate=False) for relation in holding[:1]]
 
 
+def _weights(expr: sp.Expr) -> sp.Expr:
+    """Return a positive expression that grows and decays as the exponentials in `expr` do."""
+    if isinstance(expr, (sp.exp, sp.cosh, sp.sinh)) and not expr.has(sp.I):
+        return expr if isinstance(expr, sp.exp) else sp.cosh(expr.args[0])
+    if expr.is_Add:
+        return sp.Add(*set(map(_weights, expr.args)))
+    if expr.is_Mul:
+        return sp.Mul(*map(_weights, expr.args))
+    return _weights(expr.base) ** expr.exp if expr.is_Pow and expr.exp.is_Rational else sp.S.One
+
+
 def _difference(relation: sp.Rel) -> sp.Expr:
-    return relation.lhs - relation.rhs if relation.rel_op == "!=" else relation.gts - relation.lts
+    """Return a relation's margin, relative to its weights: in a cold state those underflow."""
+    excess = relation.lhs - relation.rhs if relation.rel_op == "!=" else relation.gts - relation.lts
+    return excess / _weights(excess)
 
 
 @lru_cache(maxsize=64)

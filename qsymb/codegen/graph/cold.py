@@ -40,7 +40,11 @@ class _Risks:
                 weights.add(node)
                 is_divided = node.op == "div" and node.args[1] in weights
                 is_product = node.op == "mul" and weights.issuperset(node.args)
-                if is_divided or is_product or node.op in ("log", "log1p", "sqrt", "pow", "logmean"):
+                if (
+                    is_divided
+                    or is_product
+                    or node.op in ("log", "log1p", "sqrt", "pow", "logmean")
+                ):
                     self.overflowing.add(node)
                 if is_divided or not ratios.isdisjoint(node.args):
                     ratios.add(node)

@@ -1,7 +1,7 @@
 """Formulas multiplied out in their weights, so that equal dominant terms cancel exactly.
 
-The metric of a cold state is w₁·aaᵀ + w₂·bbᵀ + … with w₂ ≪ w₁. In det G the terms in w₁² cancel, and
-no fixed number of digits would keep what is left. As polynomials they cancel before any rounding.
+The metric of a cold state is w₁·aaᵀ + w₂·bbᵀ + … with w₂ ≪ w₁. In det G the terms in w₁² cancel,
+and no fixed number of digits would keep what is left. As polynomials they cancel exactly.
 """
 
 import math

@@ -174,7 +174,7 @@ class Exponents:
         return condition if lead > 0 else ~condition
 
     def bounds(self, leaf: Node, piece: Piece) -> Node | None:
-        """Return the condition that a polynomial is negative, if a piece is cut off by just that."""
+        """Return the condition that a polynomial is negative, if just that cuts a piece off."""
         lead, direction = self.direction(leaf)
         for condition, holds in piece:
             if self._planes.get(condition) is direction and holds == (lead > 0):

@@ -168,4 +168,6 @@ class Polynomials:
 
     def _monomial(self, monomial: Monomial) -> Node:
         powers = ((self._variables[index], n) for index, n in monomial)
-        return math.prod((x**n if n > 0 else (1 / x) ** -n for x, n in powers), start=self.graph.one)
+        return math.prod(
+            (x**n if n > 0 else (1 / x) ** -n for x, n in powers), start=self.graph.one
+        )

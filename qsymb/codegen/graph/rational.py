@@ -1,4 +1,4 @@
-"""Nodes as exact rational functions of their exponentials, and of all else that is not arithmetic."""
+"""Nodes as exact rational functions of their exponentials and of other functions' values."""
 
 import math
 from collections.abc import Sequence
@@ -95,7 +95,9 @@ class Field:
         if node.op == "exp":
             exponent = self.polynomials.read(node.args[0])
             steps = enumerate(self.steps.items(), len(self.atoms))
-            return Product(fmpq(1), {n: int(exponent[m] / c) for n, (m, c) in steps if m in exponent})
+            return Product(
+                fmpq(1), {n: int(exponent[m] / c) for n, (m, c) in steps if m in exponent}
+            )
         if node in self.atoms:
             position = self.atoms.index(node)
             if node.op == "sqrt" and node.args[0] in self.values:

@@ -51,7 +51,8 @@ class Weights:
 
     >>> graph = Graph()
     >>> x = abs(graph.argument(0))
-    >>> Weights(graph).relative([(1 + x.call("exp")).call("log")]) == [(1 + (-x).call("exp")).call("log") + x]
+    >>> softplus = Weights(graph).relative([(1 + x.call("exp")).call("log")])[0]
+    >>> softplus is x + (1 + (-x).call("exp")).call("log")
     True
     """
 
@@ -92,7 +93,7 @@ class Weights:
         return self._with_powers(list(map(value, outputs)))
 
     def _value(self, x: Weighted) -> Node:
-        """Return a plain node. In two halves, a weight that underflows can meet a large mantissa."""
+        """Return a plain node. In halves, a weight that underflows can meet a huge mantissa."""
         if x.mantissa is self.graph.one or x.exponent is self.graph.zero:
             return x.mantissa * self._weight(x.exponent)
         half = self._weight(self.exponents.times(x.exponent, Fraction(1, 2)))
@@ -165,7 +166,7 @@ class Weights:
         return is_large.select(_log(u.mantissa) + u.exponent, 0) + ratio.call("log1p")
 
     def _log_mean(self, order: tuple[int, int], first: Weighted, second: Weighted) -> Weighted:
-        """Return a derivative of (a − b)/log(a/b), with a logarithm known even if b/a underflows."""
+        """Return a derivative of (a − b)/log(a/b), whose logarithm is known if b/a underflows."""
         exponents, (i, j) = self.exponents, order
         (a, b), top = self._beside(first, second)
         exponent = exponents.add(exponents.add(top, first.exponent, -i), second.exponent, -j)
