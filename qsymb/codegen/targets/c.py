@@ -38,7 +38,7 @@ def _reserved() -> frozenset[str]:
     """Return the names that belong to C, C++, their libraries or the ball machine."""
     words = re.sub(r"#.*", "", _read("c_reserved.txt")).split()
     names = {word.replace("*", precision) for word in words for precision in PRECISIONS}
-    return frozenset(names | set(re.findall(r"\bqsymb_\w+", _interpreter(), re.IGNORECASE)))
+    return frozenset({*names, "QSYMB_PART", *re.findall(r"(?i)\bqsymb_\w+", _interpreter())})
 
 
 def _header(program: Program, name: str) -> str:

@@ -134,9 +134,9 @@ def _long_function(
     return "\n".join(
         [
             *([] if on_stack else ["#include <stdlib.h>", ""]),
-            "/* These parts run in turn. The array w starts with the arguments and the outputs. */",
+            _BEFORE_PARTS,
             *(
-                _definition(f"static void {name}(double *w)", _lines(part))
+                _definition(f"static QSYMB_PART void {name}(double *w)", _lines(part))
                 for name, part in zip(names, parts, strict=True)
             ),
             _definition(signature, [*opening, *pointers.splitlines(), *body.splitlines()]),
@@ -144,6 +144,15 @@ def _long_function(
     )
 
 
+_BEFORE_PARTS = """\
+/* These parts run in turn. The array w starts with the arguments and the outputs.
+ * On such code GCC's further passes take three times as long, and gain little. */
+#if defined __GNUC__ && !defined __clang__ && defined __OPTIMIZE__
+#define QSYMB_PART __attribute__((optimize("Og")))
+#else
+#define QSYMB_PART
+#endif
+"""
 # Called through pointers, the parts are not merged into one function again.
 _ON_STACK = """\
 double w[{length}] = {{0}};
