@@ -25,13 +25,14 @@ NEGLIGIBLE = Fraction(1, 2**60)
 CANCELLED = Fraction(1, 2**1100)
 # Inverses of real functions, so a value that is not real never gives a real one.
 INVERSES = frozenset({"log", "asin", "acos", "atan", "asinh", "acosh", "atanh", *OF_RECIPROCAL})
+BRANCHING = INVERSES | {"loggamma"}
 CONTINUED = frozenset({"Add", "Mul", *COMPLEX_RULES, *RECIPROCAL_OF, *OF_RECIPROCAL})
 
 
 def _margin(name: str, operands: list[Value]) -> Node | None:
     """Return what is negative where a function of real operands turns complex, if it can."""
     name = "pow" if name == "Pow" else name
-    margin = FUNCTIONS[name].margin if name in INVERSES | {"pow"} else None
+    margin = FUNCTIONS[name].margin if name in BRANCHING | {"pow"} else None
     if margin is None or any(isinstance(operand, Complex) for operand in operands):
         return None
     found = margin(*operands)
@@ -73,12 +74,20 @@ def real_value(value: Value, otherwise: Node) -> Node:
     return (excess <= _noise(value.imag)).select(value.real, otherwise)
 
 
+def _log_gamma(x: Node) -> Value:
+    """Return SymPy's loggamma on the whole real axis, by reflection: DLMF 5.5.3."""
+    pi, floor = x.graph.make("pi"), x.call("floor")
+    size = (pi / (pi * (x - floor)).call("sin")).call("log") - (1 - x).call("loggamma")
+    return Complex.select(x < 0, Complex(size, pi * floor), x.call("loggamma"))
+
+
 class Continuation(Lowering):
     """Lowers to the principal values. A function with no complex form is NaN off the real axis."""
 
     def call(self, name: str, args: list[Value]) -> Value:
         if name not in CONTINUED:
-            return super().call(name, [real_value(arg, undefined(self)) for arg in args])
+            reals = [real_value(arg, undefined(self)) for arg in args]
+            return _log_gamma(*reals) if name == "loggamma" else super().call(name, [*reals])
         value = super().call(name, args)
         margin = None if name in OF_RECIPROCAL else _margin(name, args)
         if margin is None:
@@ -119,7 +128,7 @@ class Branches:
 
     def _leaves_its_domain(self, expr: sp.Basic) -> Node:
         name, margin = type(expr).__name__, None
-        if name in INVERSES or (expr.is_Pow and not expr.args[1].is_Integer):
+        if name in BRANCHING or (expr.is_Pow and not expr.args[1].is_Integer):
             operands = list(map(self._lowering, expr.args))
             if name in OF_RECIPROCAL:
                 name, operands = OF_RECIPROCAL[name], [operands[0] ** -1]

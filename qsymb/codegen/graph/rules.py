@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import reduce
 from math import factorial, prod
 
-from qsymb.codegen.graph.functions import FUNCTIONS, polylog
+from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.identities import is_whole, sign
 from qsymb.codegen.graph.nodes import Node, ancestry
+from qsymb.codegen.graph.special import hyp2f1, polylog
 
 MAX_MULTIPLIED_POWER = 1024
 MAX_MULTIPLIED_BINOMIAL = 64
@@ -44,7 +45,7 @@ def _maximum(*args: Node) -> Node:
 
 def _imaginary_part(x: Node) -> Node:
     """Return 0, or NaN where x is not real."""
-    if any(node.op in FUNCTIONS and FUNCTIONS[node.op].margin for node in ancestry([x])):
+    if any(node.op in FUNCTIONS for node in ancestry([x])):
         return x.graph.make("mul", x.graph.zero, x)
     return x.graph.zero
 
@@ -96,6 +97,10 @@ REAL_RULES: dict[str, Callable[..., Node]] = {
     "binomial": _binomial,
     "beta": lambda a, b: a.call("gamma") * b.call("gamma") * (a + b).call("rgamma"),
     "polylog": polylog,
+    "hyp2f1": hyp2f1,
+    "EntireTail": lambda step, offset, u: u.call(
+        "entiretail", detail=(int(step.detail), int(offset.detail), 0)
+    ),
     "LogMean": _log_mean,
     "AtanhTail": lambda k, u: u.call("atanhtail", detail=(int(k.detail), 0)),
     "StrictLessThan": operator.lt,

@@ -227,7 +227,7 @@ def _logs_as_one_ratio(expr: sp.Expr, calls: Iterable[sp.Expr]) -> sp.Expr | Non
 def without_singularities(exprs: Iterable[sp.Basic], exact: bool = False) -> list[sp.Basic]:
     """Return each expression with those 0/0 cancelled that the known series explain.
 
-    The tails of exponentials and sines are cut short for floats, so `exact` leaves those alone.
+    Only floats have the tails of exponentials and sines, so `exact` leaves those functions alone.
 
     >>> x = sp.Symbol("x")
     >>> without_singularities([(sp.atanh(x) - x) / x**3])

@@ -8,8 +8,14 @@ import sympy as sp
 
 from qsymb.scalars import AtanhTail, LogMean
 
-# Terms that make the tail of an entire function, and its first derivatives, exact to 1e-20.
-TERMS = {"exp": 26, "cosh": 14, "sinh": 14}
+# The s and o of each entire function's series Σ_j uʲ/(sj + o)!.
+FACTORIALS = {"exp": (1, 0), "cosh": (2, 0), "sinh": (2, 1)}
+
+
+class EntireTail(sp.Function):
+    """Σ_j uʲ/(sj + o)! of (s, o, u), which floats have for |u| ≤ 1."""
+
+    nargs = 3
 
 
 @dataclass(frozen=True)
@@ -25,14 +31,14 @@ class Series:
     def coefficient(self, k: int) -> sp.Rational:
         if self.kind == "atanh":
             return sp.Rational(1, 2 * k + 1)
-        return sp.Rational(1, factorial({"exp": k, "cosh": 2 * k, "sinh": 2 * k + 1}[self.kind]))
+        step, offset = FACTORIALS[self.kind]
+        return sp.Rational(1, factorial(step * k + offset))
 
     def tail(self, k: int) -> sp.Expr:
-        """Return T_k; for an entire function, as a polynomial that holds where |u| < 1."""
         if self.kind == "atanh":
             return AtanhTail(k, self.u)
-        u = sp.UnevaluatedExpr(self.u)
-        return sp.Add(*(self.coefficient(k + j) * u**j for j in range(TERMS[self.kind])))
+        step, offset = FACTORIALS[self.kind]
+        return EntireTail(step, step * k + offset, self.u)
 
 
 @dataclass(frozen=True)
