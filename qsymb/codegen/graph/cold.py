@@ -5,6 +5,7 @@ points need more digits. Warm points pay for the choice alone.
 """
 
 import operator
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
@@ -55,17 +56,20 @@ def is_cold(outputs: Sequence[Node]) -> Node:
     """Return the condition under which the outputs are better computed in their cold form."""
     graph, nodes = outputs[0].graph, ancestry(outputs)
     risks, exponents = _Risks(nodes), Exponents(graph)
-    largest: dict[Node, tuple[Fraction, Node]] = {}
+    multiples: dict[Node, dict[Fraction, Node]] = defaultdict(dict)
     for node in ancestry(risks.overflowing | risks.cancelling):
         if node.op not in EXPONENTIALS and node.op != "tanh":
             continue
         x = node.args[0] if node.op in ("exp", "expm1") else 2 * node.args[0]
         if exponents.polynomials.read(x) and not exponents.is_modest(x):
             lead, direction = exponents.direction(x)
-            if direction not in largest or abs(lead) > largest[direction][0]:
-                largest[direction] = abs(lead), x
-    threshold = CANCELLING if risks.cancelling else OVERFLOWING
-    tests = (abs(x.call("estimate")) > threshold for _, x in largest.values())
+            multiples[direction][abs(lead)] = x
+    tests = []
+    for by_factor in multiples.values():
+        # The least multiple of an exponent is a gap between levels. The others are its powers.
+        least, most = min(by_factor), max(by_factor)
+        limit = min(OVERFLOWING, CANCELLING * most / least) if risks.cancelling else OVERFLOWING
+        tests.append(abs(by_factor[most].call("estimate")) > limit)
     return reduce(operator.or_, tests, graph.false)
 
 
