@@ -3,6 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#ifdef __FAST_MATH__
+#warning "With -ffast-math, points that need more digits can be missed."
+#endif
+
 #ifdef __GNUC__
 #define QSYMB_INLINE static inline __attribute__((always_inline))
 #define QSYMB_APART static __attribute__((noinline))
