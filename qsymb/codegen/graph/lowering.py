@@ -55,7 +55,7 @@ class Lowering:
     def _operands(self, expr: Any) -> Sequence[sp.Basic]:
         if expr.is_Add:
             return [factor for term in expr.args for factor, _ in _factors(term)[1]]
-        if expr.is_Mul:
+        if expr.is_Mul or _is_multiplied_out(expr):
             return [factor for factor, _ in _factors(expr)[1]]
         if expr.is_Symbol:
             if expr not in self.parts:
@@ -78,7 +78,7 @@ class Lowering:
         return f"{message} Add it, or substitute a value."
 
     def _build(self, expr: Any, args: list[Any]) -> Value:
-        if expr.is_Add or expr.is_Mul:
+        if expr.is_Add or expr.is_Mul or _is_multiplied_out(expr):
             return self._sum(sp.Add.make_args(expr))
         if expr.is_Symbol:
             return args[0]
@@ -194,17 +194,17 @@ def _fraction(number: sp.Expr) -> Fraction:
     return Fraction(int(rational.p), int(rational.q))
 
 
+def _is_multiplied_out(expr: sp.Expr) -> bool:
+    return bool(expr.is_Pow and expr.exp.is_Integer and 0 < abs(expr.exp.p) <= MAX_MULTIPLIED_POWER)
+
+
 def _factors(term: sp.Expr) -> tuple[Fraction, list[tuple[sp.Expr, int]]]:
     """Return a product's rational coefficient, and its other factors with their whole powers."""
     coefficient, factors = Fraction(1), []
     for factor in sp.Mul.make_args(term):
         if factor.is_Rational or factor.is_Float:
             coefficient *= _fraction(factor)
-        elif (
-            factor.is_Pow
-            and factor.exp.is_Integer
-            and 0 < abs(factor.exp.p) <= MAX_MULTIPLIED_POWER
-        ):
+        elif _is_multiplied_out(factor):
             factors.append((factor.base, int(factor.exp)))
         else:
             factors.append((factor, 1))
