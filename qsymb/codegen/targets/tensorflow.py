@@ -7,7 +7,7 @@ their error bound, and a table for the points that need more digits.
 import numbers
 from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
@@ -64,8 +64,17 @@ class _TensorflowPrinter(TensorPrinter):
         "nan": "real(float('nan'))",
     }
 
+    def __init__(self, outputs: Sequence[Node], names: Sequence[str]) -> None:
+        super().__init__(outputs, names)
+        self._constants: dict[str, str] = {}
+
     def number(self, node: Node) -> Text:
-        return f"real({super().number(node)[0]})", ATOM
+        """Name each number, as every `tf.constant` is one more operation to trace."""
+        text, _ = super().number(node)
+        return self._constants.setdefault(text, f"_{len(self._constants)}"), ATOM
+
+    def opening(self) -> list[str]:
+        return [f"{name} = real({text})" for text, name in self._constants.items()]
 
 
 def _subnormal_steps(x: tf.Tensor) -> tf.Tensor:
@@ -102,6 +111,25 @@ def _as_double(value: object, symbol: sp.Symbol) -> tf.Tensor:
     return double + tf.where(double == 0, steps * float(np.finfo("f").smallest_subnormal), 0)
 
 
+def _without_gradient(x: tf.Tensor) -> tf.Tensor:
+    """In a graph, forward mode ignores a custom gradient. It is to fail, rather than find 0."""
+    message = f"{USER} has no forward mode in a graph. Use tf.GradientTape, or eager mode."
+    return tf.stop_gradient(tf.raw_ops.PreventGradient(input=x, message=message))
+
+
+def _when_mapped(op: tf.Operation, rule: Callable[[list[tf.Tensor]], list[tf.Tensor]]) -> None:
+    """Tell `tf.vectorized_map` an operation's outputs, for inputs with one more axis in front.
+
+    Its own rules fail on the ball machine's loop, and drop a custom gradient.
+    """
+
+    def convert(mapped: Any) -> list[object]:
+        mapped.stack_inputs()
+        return [mapped.inputs[0]._replace(t=x) for x in rule([x.t for x in mapped.inputs])]
+
+    op.pfor_converter = convert
+
+
 class _TensorflowKernel(Kernel):
     @cached_property
     def source(self) -> str:
@@ -113,60 +141,79 @@ class _TensorflowKernel(Kernel):
     def _machine(self) -> TensorMachine:
         return TensorMachine(table_of(self.program, USER))
 
+    def _floats(self, columns: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the outputs in floats, and which points need more digits."""
+        # An optimiser is to merge neither the caller's operations nor constant arguments with the
+        # formula, so all arguments pass a fence that is constant only if they all are.
+        never, zero = reduce(tf.logical_or, (x < x for x in columns)), tf.zeros_like(columns[0])
+        fenced = (tf.where(never, zero, x) for x in columns)
+        values, flags = define(self.source, "kernel")(*fenced, zero)
+        flags = reduce(tf.logical_or, (_subnormal_steps(x) != 0 for x in columns), flags)
+        return values, reduce(tf.logical_and, map(tf.math.is_finite, columns), flags)
+
     @cached_property
-    def _floats(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
-        """The outputs in floats, and their flags. This is traced once, for any number of points."""
-        kernel = define(self.source, "kernel")
+    def _traced(self) -> dict[bool, Callable[..., tf.Tensor]]:
+        """The function of flat tensors, for many points and for few. Each is traced once."""
 
-        def floats(*columns: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            # An optimiser is to merge neither the caller's operations nor constant arguments with
-            # the formula, so all arguments pass a fence that is constant only if they all are.
-            never = reduce(tf.logical_or, (x < x for x in columns))
-            zero = tf.zeros_like(columns[0])
-            values, flags = kernel(*(tf.where(never, zero, x) for x in columns), zero)
-            flags = reduce(tf.logical_or, (_subnormal_steps(x) != 0 for x in columns), flags)
-            return values, reduce(tf.logical_and, map(tf.math.is_finite, columns), flags)
+        def traced(few: bool) -> Callable[..., tf.Tensor]:
+            def at_points(*columns: tf.Tensor) -> tf.Tensor:
+                return self._machine.redone(columns, *self._floats(columns), few)
 
-        signature = [tf.TensorSpec([None], tf.float64)] * len(self.positions)
-        return tf.function(floats, signature, autograph=False)
+            signature = [tf.TensorSpec([None], tf.float64)] * len(self.positions)
+            return tf.function(at_points, signature, autograph=False)
+
+        return {few: traced(few) for few in (False, True)}
+
+    def _in_graph(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        """Return the outputs at tensors of one shape, in the order of the program."""
+        count, shape = inputs[0].shape.num_elements(), tf.shape(inputs[0])
+        if count == 0 or not any(node.varies for node in self.program.outputs):
+            values = tf.broadcast_to(self.constants(), [tf.size(inputs[0]), self.width])
+        else:
+            few = count is not None and count <= FEW_POINTS
+            values = self._traced[few](*(tf.reshape(x, [-1]) for x in inputs))
+            _when_mapped(values.op, lambda columns: [self._in_graph(columns)])
+        values = tf.reshape(values, tf.concat([shape, [self.width]], 0))
+        values.set_shape(inputs[0].shape.concatenate([self.width]))
+        return values
 
     def _values(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
         if not inputs:
             return tf.constant(self.constants())
-        if tf.executing_eagerly():
-            # Inside a `tf.py_function`, this thread may be one that flushes subnormal numbers.
-            with with_subnormals():
-                return tf.constant(self.on_arrays([x.numpy() for x in inputs]))
-        shape = tf.concat([tf.shape(inputs[0]), [self.width]], 0)
-        if not any(node.varies for node in self.program.outputs):
-            return tf.broadcast_to(self.constants(), shape)
-        columns = [tf.reshape(tf.stop_gradient(inputs[k]), [-1]) for k in self.positions]
-        values, flags = self._floats(*columns)
-        count = inputs[0].shape.num_elements()
-        if count != 0:
-            few = count is not None and count <= FEW_POINTS
-            values = self._machine.redone(columns, values, flags, few)
-        return tf.reshape(values, shape)
+        if not tf.executing_eagerly():
+            return self._in_graph([_without_gradient(inputs[k]) for k in self.positions])
+        # Inside a `tf.py_function`, this thread may be one that flushes subnormal numbers.
+        with with_subnormals():
+            return tf.constant(self.on_arrays([x.numpy() for x in inputs]))
 
     def __call__(self, inputs: Sequence[tf.Tensor], moving: tuple[int, ...]) -> tf.Tensor:
         """Return the outputs at tensors of one shape, with gradients in those that are `moving`."""
-
-        def backward(upstream: tf.Tensor) -> list[tf.Tensor]:
-            higher = self.derivative(moving)
-            slopes = tf.split(higher(inputs, moving), len(moving), axis=-1)
-            # An output that does not depend on an argument takes nothing from it, not even a NaN.
-            steps = (tf.where(row, tf.zeros_like(upstream), upstream) for row in higher.is_zero)
-            return [tf.reduce_sum(x, -1) for x in map(tf.math.multiply_no_nan, slopes, steps)]
-
-        def forward(*_: tf.Tensor) -> tuple[tf.Tensor, Callable[..., list[tf.Tensor]]]:
-            values = self._values(inputs)
-            if inputs and not tf.executing_eagerly():
-                values.set_shape(inputs[0].shape.concatenate([self.width]))
-            return values, backward
-
         if not moving or not self.width:
-            return forward()[0]
-        return tf.custom_gradient(forward)(*(inputs[k] for k in moving))
+            return self._values(inputs)
+
+        @tf.custom_gradient
+        def forward(*doubles: tf.Tensor) -> tuple[tf.Tensor, Callable[..., object]]:
+            return self._values(doubles), lambda step: self._gradients(doubles, moving, step)
+
+        if tf.executing_eagerly():
+            return forward(*inputs)
+        # The gradient must find its inputs in this graph, even if they come from another.
+        values = forward(*map(tf.identity, inputs))
+        # The operation that carries a custom gradient passes on the result and then the inputs.
+        _when_mapped(values.op, lambda passed: [self(passed[1:], moving), *passed[1:]])
+        return values
+
+    def _gradients(
+        self, inputs: Sequence[tf.Tensor], moving: tuple[int, ...], upstream: tf.Tensor
+    ) -> list[tf.Tensor | None]:
+        higher = self.derivative(moving)
+        slopes = tf.split(higher(inputs, moving), len(moving), axis=-1)
+        gradients: list[tf.Tensor | None] = [None] * len(inputs)
+        for k, slope, is_zero in zip(moving, slopes, higher.is_zero, strict=True):
+            # An output that does not depend on an argument gives nothing to it, not even a NaN.
+            step = tf.where(is_zero, tf.zeros_like(upstream), upstream)
+            gradients[k] = tf.reduce_sum(tf.math.multiply_no_nan(slope, step), -1)
+        return gradients
 
 
 class TensorflowFunction(Compiled):
@@ -188,9 +235,11 @@ class TensorflowFunction(Compiled):
         if all(shape.is_fully_defined() for shape in shapes):
             shape = self._broadcast([np.broadcast_to(0, shape) for shape in shapes])
             return [x if x.shape == shape else tf.broadcast_to(x, shape) for x in doubles]
-        known = reduce(tf.broadcast_static_shape, shapes)
         found = reduce(tf.broadcast_dynamic_shape, map(tf.shape, doubles))
-        return [tf.ensure_shape(tf.broadcast_to(x, found), known) for x in doubles]
+        spread = [tf.broadcast_to(x, found) for x in doubles]
+        for x in spread:
+            x.set_shape(reduce(tf.broadcast_static_shape, shapes))
+        return spread
 
     # AutoGraph has nothing to convert here, and would take long to find that out.
     @tf.autograph.experimental.do_not_convert
@@ -200,4 +249,6 @@ class TensorflowFunction(Compiled):
         if self._program.is_complex:
             flat = tf.complex(flat[..., ::2], flat[..., 1::2])
         shape = tf.concat([tf.shape(flat)[:-1], tf.constant(self.shape, tf.int32)], 0)
-        return tf.ensure_shape(tf.reshape(flat, shape), flat.shape[:-1].concatenate(self.shape))
+        result = tf.reshape(flat, shape)
+        result.set_shape(flat.shape[:-1].concatenate(self.shape))
+        return result

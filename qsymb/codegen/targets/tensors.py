@@ -78,6 +78,10 @@ class TensorPrinter(Printer):
     def __init__(self, outputs: Sequence[Node], names: Sequence[str]) -> None:
         super().__init__(with_fences(outputs), names)
 
+    def opening(self) -> list[str]:
+        """Return statements that those printed so far need before them."""
+        return []
+
     def source(self) -> str:
         lines = ["never = zero < zero"]
         for block in self.blocks:
@@ -96,7 +100,7 @@ class TensorPrinter(Printer):
         *entries, flag = map(self._spread, self.outputs)
         lines.append(f"return {self.ending.format(', '.join(entries))}, {flag}")
         head = f"def kernel({', '.join([*self.names, 'zero'])}):"
-        return "\n".join([self.prelude, head, *indented(lines), ""])
+        return "\n".join([self.prelude, head, *indented([*self.opening(), *lines]), ""])
 
     def _holds(self, test: Node, wanted: bool) -> str:
         text = f"({self.text(test)})"
