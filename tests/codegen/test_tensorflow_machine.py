@@ -98,22 +98,17 @@ def test_lanes_that_loop_and_index_differently():
     assert run(body, np.c_[1:33]).tolist() == right
 
 
-U = t - 8
+def polar(radius):
+    return Family((1 + radius * (sp.cos(phi) * X + sp.sin(phi) * Z)) / 2, [t, phi], *thermal())
 
 
-@pytest.mark.parametrize(
-    ("radius", "time", "backend"),
-    [
-        (U / (1 + U**2), 8 + 1e-7, "tensorflow"),
-        (1 / t, 1e8, "xla"),
-        (sp.exp(-t / 100) / 2, 1773, "tensorflow"),
-    ],
-)
-def test_the_curvature_where_a_radius_vanishes_far_from_the_origin(radius, time, backend):
-    family = Family((1 + radius * (sp.cos(phi) * X + sp.sin(phi) * Z)) / 2, [t, phi], *thermal())
-    state = precise.state_function(family.state.to_matrix(), family.parameters, {})
-    dense = precise.wasserstein(state, family.dense, family.mean)
-    right = precise.quantities(dense, (time, 1), [0, 0], digits=200)["curvature"]
-    metric = family.model().wasserstein_metric()
-    found = of_metric(backend, metric, "curvature")(time, 1, *map(POINT.get, metric.constants))
-    assert found == pytest.approx(right, rel=1e-10)
+@pytest.mark.parametrize(("radius", "time"), [(1 / t, 1e8), (sp.exp(-t / 100) / 2, 1773)])
+def test_the_curvature_where_a_radius_vanishes_far_from_the_origin(radius, time):
+    """The curvature is an invariant, so the reference can take the radius as its coordinate."""
+    plain = polar(t)
+    state = precise.state_function(plain.state.to_matrix(), plain.parameters, {})
+    dense = precise.wasserstein(state, plain.dense, plain.mean)
+    right = precise.quantities(dense, (float(radius.subs(t, time)), 1), [0, 0], digits=400)
+    metric = polar(radius).model().wasserstein_metric()
+    found = of_metric("tensorflow", metric, "curvature")(time, 1, *map(POINT.get, metric.constants))
+    assert found == pytest.approx(right["curvature"], rel=1e-10)

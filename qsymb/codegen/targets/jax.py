@@ -35,10 +35,6 @@ _PRELUDE = """import jax
 import jax.numpy as jnp
 import jax.scipy.special
 
-
-def fenced(x):
-    return jax.lax.select(x < x, jnp.zeros_like(x), x)
-
 """
 
 
@@ -55,7 +51,7 @@ class _JaxPrinter(TensorPrinter):
         "or": "{} | {}",
         "not": "~{}",
         "select": "jnp.where({}, {}, {})",
-        "fence": "fenced({})",
+        "fence": "jnp.where(never, zero, {})",
         "true": "jnp.bool_(True)",
         "false": "jnp.bool_(False)",
         "inf": "jnp.inf",
@@ -133,9 +129,7 @@ class _Kernel(Kernel):
         return out.reshape(*arrays[0].shape, self.width)
 
     def _floats_first(self, columns: list[jax.Array]) -> jax.Array:
-        # XLA is not to merge the caller's last operations with the formula's first.
-        inputs = lax.optimization_barrier(columns)
-        values, flags = define(self.source, "kernel")(*inputs, jnp.zeros_like(columns[0]))
+        values, flags = define(self.source, "kernel")(*columns, jnp.zeros_like(columns[0]))
         flags = reduce(jnp.logical_or, map(_is_subnormal, columns), flags)
         flags = reduce(jnp.logical_and, map(jnp.isfinite, columns), flags)
 

@@ -36,10 +36,6 @@ _PRELUDE = """import tensorflow as tf
 def real(number):
     return tf.constant(number, tf.float64)
 
-
-def fenced(x):
-    return tf.where(x < x, real(0), x)
-
 """
 
 
@@ -57,7 +53,7 @@ class _TensorflowPrinter(TensorPrinter):
         # Grappler turns ~(a < b) into a >= b, which is wrong for NaN.
         "not": "tf.equal({}, False)",
         "select": "tf.where({}, {}, {})",
-        "fence": "fenced({})",
+        "fence": "tf.where(never, zero, {})",
         "true": "tf.constant(True)",
         "false": "tf.constant(False)",
         "inf": "real(float('inf'))",
@@ -143,11 +139,7 @@ class _TensorflowKernel(Kernel):
 
     def _floats(self, columns: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         """Return the outputs in floats, and which points need more digits."""
-        # An optimiser is to merge neither the caller's operations nor constant arguments with the
-        # formula, so all arguments pass a fence that is constant only if they all are.
-        never, zero = reduce(tf.logical_or, (x < x for x in columns)), tf.zeros_like(columns[0])
-        fenced = (tf.where(never, zero, x) for x in columns)
-        values, flags = define(self.source, "kernel")(*fenced, zero)
+        values, flags = define(self.source, "kernel")(*columns, tf.zeros_like(columns[0]))
         flags = reduce(tf.logical_or, (_subnormal_steps(x) != 0 for x in columns), flags)
         return values, reduce(tf.logical_and, map(tf.math.is_finite, columns), flags)
 

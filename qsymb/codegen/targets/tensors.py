@@ -12,14 +12,14 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qsymb.codegen.graph.nodes import BOOLEAN, Node, rewrite
+from qsymb.codegen.graph.nodes import BOOLEAN, Node, ancestry, rewrite
 from qsymb.codegen.graph.printing import Printer, indented
 from qsymb.codegen.machine.evaluator import Evaluator
 from qsymb.codegen.program import Program
 from qsymb.codegen.quantities import QUANTITIES
 from qsymb.codegen.tasks import MetricTask, Task
 
-RESERVED = ("real", "fenced", "zero", "never", "branch", "float", "kernel")
+RESERVED = ("real", "zero", "never", "branch", "float", "kernel")
 # A branch shorter than this is quicker to run than to test for.
 WORTH_SKIPPING = 200
 SUMS, PRODUCTS, POWERS = ("add", "sub"), ("mul", "div"), ("exp", "pow", "sqrt")
@@ -50,11 +50,15 @@ def _may_be_regrouped(node: Node, operand: Node) -> bool:
 def with_fences(outputs: Sequence[Node]) -> list[Node]:
     """Return the outputs with a fence wherever an optimiser would regroup, and void the bound.
 
-    A fence is `0 if x < x else x`. The optimisers cannot see through it, and LLVM, which comes
-    after them and keeps to IEEE 754, removes it.
+    A fence is `0 if a < a else x`, for the arguments a. The optimisers cannot see through it, and
+    LLVM, which comes after them and keeps to IEEE 754, removes it. The last output is the flag.
     """
+    in_values = set(ancestry(outputs[:-1]))
 
     def fence(node: Node, *args: Node) -> Node | None:
+        if node not in in_values and node.op in ("add", "mul") and node in node.graph.nonnegative:
+            # The bound's own magnitudes cannot cancel, and have room for a few more roundings.
+            return None
         fenced = tuple(
             node.graph.make("fence", new) if _may_be_regrouped(node, old) else new
             for old, new in zip(node.args, args, strict=True)
@@ -83,7 +87,9 @@ class TensorPrinter(Printer):
         return []
 
     def source(self) -> str:
-        lines = ["never = zero < zero"]
+        lines = [f"never = {' | '.join(f'({x} < {x})' for x in self.names or ['zero'])}"]
+        # Neither the caller's operations nor constant arguments are to be merged with the formula.
+        lines += [f"{x} = {self.spellings['fence'].format(x)}" for x in self.names]
         for block in self.blocks:
             body = self.assignments(block)
             if block.when and len(block.nodes) >= WORTH_SKIPPING:
