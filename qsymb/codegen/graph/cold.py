@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 
+from qsymb.codegen.graph.conjugates import with_conjugates
 from qsymb.codegen.graph.dominant import cancelled
 from qsymb.codegen.graph.exponents import Exponents
 from qsymb.codegen.graph.nodes import Node, ancestry
@@ -82,7 +83,7 @@ def cold_form(outputs: Sequence[Node], expand_all: bool) -> list[Node] | None:
         return None
     for form in cancelled(outputs, expand_all, WRITTEN_WEIGHTS):
         if len(ancestry(form)) <= MAX_OPERATIONS:
-            return Weights(outputs[0].graph).relative(form)
+            return with_conjugates(Weights(outputs[0].graph).relative(form))
     return None
 
 

@@ -34,7 +34,7 @@ def _joined(a: Monomial, b: Monomial, power: int = 1) -> Monomial:
     return tuple(sorted((index, n) for index, n in powers.items() if n))
 
 
-def _times(p: Polynomial, q: Polynomial) -> Polynomial:
+def times(p: Polynomial, q: Polynomial) -> Polynomial:
     total: Polynomial = {}
     for monomial, coefficient in p.items():
         total = plus(total, {_joined(monomial, other): c for other, c in q.items()}, coefficient)
@@ -87,7 +87,7 @@ class Polynomials:
         elif node.op == "div":
             q = self._variable(node.args[1], -1)
         if node.op in ("mul", "div"):
-            result = _times(p, q)
+            result = times(p, q)
         else:
             result = plus({} if node.op == "neg" else p, q, 1 if node.op == "add" else -1)
         powers = (abs(n) for monomial in result for _, n in monomial)
@@ -96,6 +96,9 @@ class Polynomials:
         if node.op in ("mul", "div") and len(result) > 1 and node.args[0].op != "number":
             self._products.append(node)
         return result
+
+    def variables(self, p: Polynomial) -> list[Node]:
+        return [self._variables[k] for k in sorted({k for monomial in p for k, _ in monomial})]
 
     def is_nonnegative(self, monomial: Monomial) -> bool:
         known = self.graph.nonnegative
