@@ -15,6 +15,7 @@ from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.machine.numpy_source import RESERVED, numpy_kernel
 from qsymb.codegen.tasks import ArrayTask, MetricTask
 from tests.codegen import precise
+from tests.codegen.backends import compiled
 from tests.transport.families import TWO, X, Z, gibbs, pauli_jumps
 
 x, y, z = sp.symbols("x y z", real=True)
@@ -153,6 +154,22 @@ def test_cold_points_need_no_more_digits_unless_the_result_overflows(name, kind)
         found, is_flagged = in_floats(MetricTask.of(metric_of(name, kind), quantity))(arguments)
         overflows = np.isinf(found).reshape(len(points), -1).any(axis=1)
         assert (is_flagged & ~overflows).mean() <= 0.01
+
+
+def test_a_small_gap_between_large_levels_keeps_its_digits():
+    """In the pair's two lowest levels, with the gap Δ = √(1 + 4h²) − 1, G_ββ = Δ²/4cosh²(βΔ/2)."""
+    for beta, h in [(1e4, 0.01), (-3000, 0.1), (500, 1e-4)]:
+        with mp.workdps(40):
+            gap = mp.sqrt(1 + 4 * mp.mpf(h) ** 2) - 1
+            expected = (gap / 2 * mp.sech(beta * gap / 2)) ** 2
+        assert_close(fast(metric_of("transverse", "bkm"), "metric", (beta, h))[0, 0], expected)
+
+
+@pytest.mark.parametrize("backend", ["mpmath", "python", "c"])
+def test_mpmath_and_the_exports_give_a_cold_metric(backend):
+    metric = metric_of("transverse", "bkm")
+    function = compiled(backend, metric.lambdify, metric.export)
+    assert function(50, 1)[1, 1] == pytest.approx(17.88854382)
 
 
 def test_cold_points_are_inside_the_domain():

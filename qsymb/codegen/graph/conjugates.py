@@ -6,13 +6,15 @@ from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
 from qsymb.codegen.graph.polynomials import Polynomial, Polynomials, plus, times
 
 OPERATIONS = frozenset({"arg", "number", "add", "sub", "neg", "mul", "sqrt"})
+# A longer sum is no gap between levels, and its square would be long.
+MAX_TERMS = 5
 
 
 def _conjugated(node: Node, polynomials: Polynomials) -> Node | None:
     """Return a + b√u as (a² − b²u)/(a − b√u) where its terms oppose, if that is shorter."""
     p, write = polynomials.read(node), polynomials.write
     roots = [x for x in polynomials.variables(p) if x.op == "sqrt" and x.varies]
-    if len(roots) != 1:
+    if len(roots) != 1 or len(p) > MAX_TERMS:
         return None
     root = (roots[0].index, 1)
     a: Polynomial = {monomial: c for monomial, c in p.items() if root not in monomial}

@@ -93,7 +93,7 @@ class _Writer:
         """Return the coefficient of each product of weights in a factor."""
         if factor not in self._groups:
             groups = self._groups[factor] = defaultdict(dict)
-            for powers, c in self.field.factors[factor].terms():
+            for powers, c in self.field.in_radicands(factor).terms():
                 weight = tuple(int(n) * w for n, w in zip(powers, self._is_weight, strict=True))
                 groups[weight][tuple(int(n) - w for n, w in zip(powers, weight, strict=True))] = c
         return self._groups[factor]

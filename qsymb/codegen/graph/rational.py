@@ -1,9 +1,11 @@
 """Nodes as exact rational functions of their exponentials and of other functions' values."""
 
 import math
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -63,6 +65,7 @@ class Field:
         if (count := len(self.atoms) + len(self.steps)) > MAX_VARIABLES:
             return
         self.ring = fmpq_mpoly_ctx.get(("x", count), "lex")
+        self._reversed = fmpq_mpoly_ctx.get(self.ring.names()[::-1], "lex")
         self.factors: list[fmpq_mpoly] = list(self.ring.gens())
         self._positions = {str(factor): n for n, factor in enumerate(self.factors)}
         self._relations: list[fmpq_mpoly] = []
@@ -115,8 +118,20 @@ class Field:
         return negative if node.op == "neg" else self._sum(a, negative)
 
     def _relate(self, root: int, square: Product) -> None:
-        """Note a root's square. The root is the earlier variable, so division takes that out."""
         self._relations.insert(0, self.factors[root] ** 2 - self._expanded(square))
+
+    def _in_roots(self, polynomial: fmpq_mpoly) -> fmpq_mpoly:
+        """Return a normal form with r² − y² for x², if r = √(x² + y²). It is the shorter one."""
+        if not self._relations:
+            return polynomial
+        polynomial = polynomial.project_to_context(self._reversed)
+        for relation in self._relations:
+            polynomial %= relation.project_to_context(self._reversed)
+        return polynomial.project_to_context(self.ring)
+
+    def in_radicands(self, factor: int) -> fmpq_mpoly:
+        """Return a factor with x² + y² for r². That form does not cancel near an axis."""
+        return reduce(operator.mod, self._relations, self.factors[factor])
 
     def _expanded(self, product: Product) -> fmpq_mpoly:
         result = self.ring.constant(product.number)
@@ -137,8 +152,7 @@ class Field:
         least = {f: min(a.powers.get(f, 0), b.powers.get(f, 0)) for f in a.powers | b.powers}
         common = Product(fmpq(1), least)
         total = self._expanded(a.times(common, -1)) + self._expanded(b.times(common, -1))
-        for relation in self._relations:
-            total %= relation
+        total = self._in_roots(total)
         self._terms_left -= min(len(total), MAX_TERMS)
         if len(total) > MAX_TERMS:
             raise _NoValue
