@@ -170,16 +170,18 @@ class Rounding:
         """Bound a choice by a test, or with no test the larger of two values."""
         if not a.error and not b.error:
             return self._rounded(node, 0)
-        error, size = max(a.error, b.error), max(a.size, b.size)
-        # Each side is weighed by whichever of its error and its size needs more.
-        first, second = (
-            x.magnitude * _coarse(max(x.error / error, x.size / size, 2**-6)) for x in (a, b)
-        )
+        is_tight = a.is_tight and b.is_tight and a.size == b.size
+        errors = [x.error or x.size for x in (a, b)]
+        error = max(errors)
+        # Weighing each side by its own error loses tightness, so it must gain enough.
+        is_tight &= error <= 4 * min(errors) or error <= 8 * a.size
+        weights = [1.0 if is_tight else _coarse(max(own / error, 2**-12)) for own in errors]
+        first, second = a.magnitude * weights[0], b.magnitude * weights[1]
+        size = max(a.size / weights[0], b.size / weights[1])
         if test is None:
             return Bound(first + second, error, size, False)
         floors = [self.graph.zero if x.error else LEAST for x in (a, b)]
-        magnitude = test.select(first + floors[0], second + floors[1])
-        return Bound(magnitude, error, size, a.is_tight and b.is_tight and a.size == b.size)
+        return Bound(test.select(first + floors[0], second + floors[1]), error, size, is_tight)
 
     def _scaled(self, node: Node, number: Node, b: Node) -> Bound | None:
         """Bound a product with a moderate number at no cost for each point, if that can be done."""

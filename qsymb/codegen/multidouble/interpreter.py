@@ -11,7 +11,7 @@ import numpy as np
 
 from qsymb.codegen.graph.nodes import Graph, Node, ancestry
 from qsymb.codegen.graph.schedule import schedule
-from qsymb.codegen.machine.kernel import ATTRIBUTES, Assembly, lanes, link
+from qsymb.codegen.machine.assembly import ATTRIBUTES, Assembly, lanes, link
 from qsymb.codegen.machine.vector_math import vectorised
 from qsymb.codegen.multidouble.arithmetic import OPERATIONS, SLACK, UNIT, Ball, constant
 from qsymb.codegen.multidouble.functions import RULES, in_ball_operations
@@ -77,7 +77,7 @@ def _define(assembly: Assembly, name: str, n_limbs: int) -> str:
 @cache
 def _interpreter(n_limbs: int) -> Callable[[int, int, int, int], None]:
     # Fusing a product into a sum would spoil the exact splitting of both.
-    assembly = Assembly(fuses=False)
+    assembly = Assembly(lanes(), fuses=False)
     functions = [_define(assembly, name, n_limbs) for name in OPERATIONS]
     ball = f"[{n_limbs + 1} x {assembly.real}]"
     loop = _LOOP.format(
