@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any
 
 from qsymb.codegen.expressions import Expressions
-from qsymb.codegen.targets.c import check_identifier
 from qsymb.codegen.targets.compiled import Compiled
+from qsymb.codegen.targets.exports import check_identifier
 from qsymb.codegen.tasks import ArrayTask, MetricTask, Task, choose
 from qsymb.core import as_symbols
 

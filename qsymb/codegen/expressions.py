@@ -37,11 +37,13 @@ class Lowered:
     """Real nodes for an array's entries: two for each if it `is_complex`, the real part first.
 
     If it `turns_complex`, the exact form may be real where a part of this one is not.
+    `as_written` has the entries with no singularity taken out, if all their parts are real.
     """
 
     nodes: list[Node]
     is_complex: bool
     turns_complex: bool = False
+    as_written: list[Node] | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Expressions:
         if any(isinstance(value, Node) and value.op in BOOLEAN for value in values):
             raise InvalidInput("expr holds a condition. Wrap it in a Piecewise.")
         is_complex = any(isinstance(value, Complex) for value in values)
+        written = [value for value in values if isinstance(value, Node)]
         if _series_apply(plain) and (better := regularised(self.entries, self.parts, exact)):
             values = list(map(Lowering(args, graph=graph), better))
 
@@ -82,7 +85,8 @@ class Expressions:
 
         pairs = list(map(Complex.lift, values))
         nodes = [part for z in pairs for part in (z.real, z.imag)[: 1 + is_complex]]
-        return Lowered(nodes, is_complex, bool(conditions))
+        is_real = not is_complex and not conditions
+        return Lowered(nodes, is_complex, bool(conditions), written if is_real else None)
 
     def _outside(self, plain: Lowering, exact: bool) -> dict[int, Node]:
         """Return where they have complex parts, for the entries that may have a value there."""

@@ -50,6 +50,7 @@ class Program:
     `units` makes the outputs a tensor, whose entries are comparable once divided by them, and
     `lengths` are √|G_kk| for the first arguments if those are coordinates. `turns_complex` says
     that a real result may have complex parts, so a NaN in floats does not prove that there is none.
+    `as_written` are the same outputs without the forms that keep floats right at hard points.
     """
 
     args: tuple[sp.Symbol, ...]
@@ -63,6 +64,7 @@ class Program:
     turns_complex: bool = False
     units: Sequence[Node] | None = None
     lengths: Sequence[Node] = ()
+    as_written: Sequence[Node] | None = None
 
     @cached_property
     def exact(self) -> Program:
@@ -88,6 +90,7 @@ class Program:
             shape=(count,) * order + self.shape,
             build_exact=lambda: self.exact.derivative(order, count),
             units=None,
+            as_written=None,
         )
 
     def _derivative_scales(self, values: Sequence[Node], order: int, count: int) -> list[Node]:

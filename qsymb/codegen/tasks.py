@@ -46,6 +46,7 @@ class ArrayTask:
             lowered.is_complex,
             lowered.turns_complex,
             units,
+            as_written=lowered.as_written,
         )
 
 

@@ -138,5 +138,7 @@ def checked(program: Program, sharpen: bool = True) -> list[Node]:
 
     To `sharpen` the bound makes the code longer, which pays where more digits are slow.
     """
+    if not program.outputs:
+        return [Graph().false]
     with program.outputs[0].graph.uncounted():
         return in_floats([*program.outputs, _needs_digits(program, sharpen)])

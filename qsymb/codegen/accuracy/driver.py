@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fractions import Fraction
 
 from qsymb.codegen.accuracy import settling
 from qsymb.codegen.accuracy.algebraic import (
@@ -17,9 +18,10 @@ from qsymb.codegen.accuracy.algebraic import (
     smaller,
 )
 from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
+from qsymb.codegen.accuracy.balls import Balls
 from qsymb.codegen.accuracy.registers import Label
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
-from qsymb.codegen.accuracy.table import MOST_BITS, SIZE_OF_UNKNOWN, Table
+from qsymb.codegen.accuracy.table import GUARD_BITS, MOST_BITS, SIZE_OF_UNKNOWN, Table
 from qsymb.codegen.accuracy.translation import (
     INFINITE_EXPONENT,
     is_nan,
@@ -29,8 +31,8 @@ from qsymb.codegen.accuracy.translation import (
     tied,
     translate,
 )
-from qsymb.codegen.graph.functions import in_primitives
-from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
+from qsymb.codegen.graph.nodes import Node, rewrite
 from qsymb.codegen.program import Program
 from qsymb.core import InvalidInput
 
@@ -234,6 +236,17 @@ class _Driver:
             asm.outputs[n] = UNKNOWN
 
 
+def _as_number(node: Node, *_: Node) -> Node | None:
+    """Return a constant that the library lacks, such as ζ(3), to more bits than a table has."""
+    if node.varies or node.op not in FUNCTIONS or node.op not in lacking_in_library([node]):
+        return None
+    (ball,) = Balls([node], 0)([], MOST_BITS + GUARD_BITS, limits=False)
+    if not ball.is_finite():
+        return None
+    digits, exponent = map(int, ball.man_exp())
+    return node.graph.node(digits * Fraction(2) ** exponent)
+
+
 def table_of(program: Program, user: str, calls: bool = False) -> Table:
     """Return the table that gives a program's outputs to a double's digits, at finite arguments.
 
@@ -242,6 +255,7 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
     """
     exact, width = program.exact, len(program.outputs)
     nodes = in_primitives([*exact.outputs, *exact.scales])
+    nodes = nodes if calls else rewrite(nodes, _as_number)
     if not calls and (missing := lacking_in_library(nodes)):
         raise InvalidInput(
             f"{user} has no function {', '.join(missing)}. Use the numpy or mpmath backend."

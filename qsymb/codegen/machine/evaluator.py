@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.graph.functions import lacking
-from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.nodes import Node, ancestry
 from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.machine.kernel import compile_kernel
 from qsymb.codegen.machine.more_digits import MoreDigits
@@ -26,6 +27,8 @@ COMPILE_COST, COMPILE_COST_PER_NODE = 15_000, 100
 LONG = 400
 # Beyond this length, bounding and compiling a program would take minutes.
 TOO_LONG_TO_COMPILE = 150_000
+# The formula as written is tried first if it is at most this share of the length.
+WORTH_TRYING = 0.75
 # Points that machine code takes at once, and the points times nodes that are worth a thread.
 BLOCK = 65536
 WORK_PER_THREAD = 10**7
@@ -41,13 +44,17 @@ class Evaluator:
 
     An `eager` evaluator compiles at its second call; another waits until interpreting has cost as
     much as compiling would. The choice counts operations, not time, so runs can be repeated.
+    Flagged points go first to the `fallback`, another form of the same function, if there is one.
     """
 
-    def __init__(self, program: Program, eager: bool = False) -> None:
+    def __init__(
+        self, program: Program, eager: bool = False, fallback: "Evaluator | None" = None
+    ) -> None:
         self.program = program
         self.width = len(program.outputs)
         self._eager = eager
-        self._more_digits = MoreDigits(program)
+        self._more_digits: MoreDigits = fallback._more_digits if fallback else MoreDigits(program)
+        self._redone = fallback.at_points if fallback else self._more_digits
         self._spent = 0.0
         self._kernel: Any = None
         count = len(program.args)
@@ -87,6 +94,17 @@ class Evaluator:
     @cached_property
     def _numpy(self) -> Any:
         return define(self._numpy_source(self._nodes), "kernel")
+
+    @cached_property
+    def for_batches(self) -> "Evaluator":
+        """The evaluator for many points: one that tries the formula as written, if that is short."""
+        written = self.program.as_written
+        if written is None or len(ancestry(written)) > WORTH_TRYING * self.program.length:
+            return self
+        # A NaN may be 0/0 or an overflow, so it does not show that there is no value.
+        return Evaluator(
+            replace(self.program, outputs=written, turns_complex=True), self._eager, self
+        )
 
     def kernel(self) -> Any:
         """Return the machine code, compiling it if need be."""
@@ -132,7 +150,7 @@ class Evaluator:
         rows = np.flatnonzero(flags[: len(out)])
         points = _rows([column[rows] for column in columns], len(rows))
         is_finite = np.isfinite(points).all(axis=1)
-        out[rows[is_finite]] = self._more_digits(points[is_finite])
+        out[rows[is_finite]] = self._redone(points[is_finite])
 
     def with_more_digits(self, points: np.ndarray) -> np.ndarray:
         """Return the outputs, (n, width), at finite points (n, arguments) without trying floats."""

@@ -14,7 +14,7 @@ from qsymb.codegen.graph.nodes import Node, rewrite
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.program import Program
 from qsymb.codegen.targets.c_statements import float_function, initializer
-from qsymb.codegen.targets.exports import check_identifier, name_in_use
+from qsymb.codegen.targets.exports import name_in_use
 
 USER = "A C export"
 DIGAMMA_SHIFT = 8
@@ -120,7 +120,6 @@ static int qsymb_redone_{name}(const double *x, double *out)
 
 def c_function(program: Program, name: str) -> str:
     """Return a file that defines `void name(const double *x, double *out)`."""
-    check_identifier(name)
     if name in _reserved():
         raise name_in_use(name, "C or C++")
     *outputs, needs_digits = checked(program)

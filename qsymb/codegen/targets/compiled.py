@@ -95,7 +95,7 @@ class NumpyFunction(Compiled):
                     points[..., position] = array
                 out = self._evaluator.at_points(points.reshape(count, len(arrays)))
             else:
-                out = self._evaluator.at_arrays(arrays, count)
+                out = self._evaluator.for_batches.at_arrays(arrays, count)
         return (out.view(complex) if self._program.is_complex else out).reshape(shape + self.shape)[
             ()
         ]
