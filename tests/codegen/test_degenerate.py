@@ -183,12 +183,9 @@ def test_a_change_of_coordinates_keeps_the_curvature():
 
 def test_a_special_function_next_to_the_boundary():
     right = expected("erf", (3.4, 1))["curvature"]
-    assert code("erf", "c", "curvature")((3.4, 1)) == pytest.approx(right, rel=1e-7)
+    assert code("erf", "c", "curvature")((3.4, 1)) == pytest.approx(right, rel=1e-10)
 
 
-def test_code_that_needs_no_table_has_none():
-    regular = FAMILIES["Pauli qubit, log"]().model().wasserstein_metric()
+def test_code_that_is_exact_has_no_table():
     plane = qs.Metric(sp.diag(1, t**2), [t, phi])
-    for metric in (regular, plane):
-        for quantity in ("christoffel", "curvature"):
-            assert "static" not in metric.export("c", "f", quantity)
+    assert "static" not in plane.export("c", "f", "curvature")

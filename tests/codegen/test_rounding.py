@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sympy import symbols
+from sympy import exp, symbols
 
+import qsymb as qs
 from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.accuracy.floats import in_floats
 from qsymb.codegen.graph import smooth
@@ -177,3 +178,18 @@ def test_the_smooth_functions_are_as_accurate_as_the_bound_takes_them_to_be(name
     allowed = 2.0**-53 * (1 + FUNCTIONS[name].roundings * growths) * np.abs(rights) + 1e-290
     assert np.all(np.abs(values - rights) <= allowed)
     np.testing.assert_allclose(precise, rights, 2e-15, 1e-290)
+
+
+def test_a_multiplied_out_detuning_is_written_about_its_centre():
+    w, w0, gamma = symbols("w w0 gamma")
+    line = qs.lambdify([w, w0, gamma], 1 / ((w - w0) ** 2 + gamma**2).expand())
+    assert line.operations == 5
+    assert line(5e9 + 3, 5e9, 4) == 1 / 25
+
+
+def test_a_large_batch_with_a_few_hard_points():
+    (x,) = symbols("x,")
+    points = np.concatenate([np.linspace(1, 30, 2000), [0, 1e-200, 1e-9, 800]])
+    with mp.workdps(40):
+        right = [float(p / mp.expm1(p)) if p else 1 for p in map(mp.mpf, points)]
+    np.testing.assert_allclose(qs.lambdify([x], x / (exp(x) - 1))(points), right, 1e-12, 1e-290)

@@ -18,7 +18,7 @@ from qsymb.codegen.machine.numpy_source import numpy_kernel
 from qsymb.codegen.tasks import MetricTask
 from tests.codegen import precise
 from tests.codegen.backends import BACKENDS, compiled
-from tests.transport.families import FAMILIES, POINT, Family, X, Z, beta, phi, r, t, thermal
+from tests.transport.families import POINT, Family, X, Z, beta, phi, r, t, thermal
 
 QUANTITIES = ["metric", "inverse", "christoffel", "acceleration", "curvature"]
 scale, shift, u = sp.symbols("scale shift u")
@@ -144,19 +144,20 @@ def test_units_that_are_numbers_in_the_formula(chart, radius, power, steps):
         assert_tensor(f, metric.constants, quantity, chart, at, float(size), float(origin))
 
 
+def share_flagged(metric, quantity, columns):
+    program = MetricTask.of(metric, quantity).program()
+    names, flags = [f"x{n}" for n in range(len(program.args))], np.empty((len(columns[0]), 1))
+    with np.errstate(all="ignore"):
+        define(numpy_kernel(checked(program)[-1:], names), "kernel")(*columns[: len(names)], flags)
+    return flags.mean()
+
+
 @pytest.mark.parametrize("quantity", QUANTITIES)
-def test_other_units_need_more_digits_no_more_often(quantity):
-    metric = FAMILIES["thermal qubit, log"]().model().wasserstein_metric().subs(beta, 1)
-    x, *others = metric.coordinates
-    points = np.random.default_rng(0).uniform(-0.55, 0.55, (6, 2000))
-    shares = []
-    for size in (1, 10**5, sp.Rational(1, 10**20)):
-        program = MetricTask.of(
-            metric.pullback([x / size, *others], [x, *others]), quantity
-        ).program()
-        columns = (points * np.array([float(size), 1, 1] * 2)[:, None])[: len(program.args)]
-        names, flags = [f"x{n}" for n in range(len(columns))], np.empty((2000, 1))
-        with np.errstate(all="ignore"):
-            define(numpy_kernel(checked(program)[-1:], names), "kernel")(*columns, flags)
-        shares.append(flags.mean())
-    assert max(shares) < min(2 * shares[0] + 0.002, 0.02), shares
+@pytest.mark.parametrize(
+    ("size", "origin"), [(1, 0), (10**5, 0), (sp.Rational(1, 10**20), 0), (1, 8), (100, 27315)]
+)
+def test_ordinary_points_need_no_more_digits_in_any_units(quantity, size, origin):
+    radii, *others = np.random.default_rng(0).uniform(0.1, 0.8, (4, 2000))
+    columns = [origin + radii * float(size), others[0], others[1] * float(size), others[2]]
+    metric = derived("rational", size, origin).subs(beta, 1)
+    assert share_flagged(metric, quantity, columns) < 0.01

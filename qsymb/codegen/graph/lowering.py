@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from qsymb.codegen.graph.centring import centred
 from qsymb.codegen.graph.complexes import COMPLEX_RULES, Complex, Value
 from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import Graph, Node
@@ -153,7 +154,7 @@ class Lowering:
                 below = self._product([(base, -n) for base, n in powers if n < 0])
                 above = Complex.lift(above) if isinstance(below, Complex) else above
                 others.append(above * coefficient / below)
-        total = self._nested(monomials)
+        total = self._nested(centred(monomials))
         if all(isinstance(other, Node) for other in others):
             return self.graph.sum([total, *others])
         pair = reduce(operator.add, others, Complex.lift(total))
