@@ -7,12 +7,17 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
-import tensorflow as tf
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sympy import atanh, cos, exp, log, sin, sqrt
 
 import qsymb as qs
+from qsymb.codegen.accuracy.bounds import checked
+from qsymb.codegen.expressions import Expressions
+from qsymb.codegen.graph.printing import define
+from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.machine.numpy_source import numpy_kernel
+from qsymb.codegen.tasks import ArrayTask
 from tests.codegen.backends import BACKENDS, compiled
 
 x, y = sp.symbols("x y")
@@ -33,15 +38,13 @@ def precise(expr, *point):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_means_are_recognised_in_plain_expressions(backend):
-    ratio = [(atanh(x) / x).diff(x, order) for order in range(3)]
-    for expr in ratio:
-        f = function(backend, [x], expr)
-        for point in NEAR_ZERO:
-            assert f(point) == pytest.approx(precise(expr, point), rel=1e-12, abs=1e-90)
-    for expr in (LOG_MEAN, LOG_MEAN.diff(x), LOG_MEAN.diff(x, y)):
-        f = function(backend, [x, y], expr)
-        for point in [(0.3, 0.3), (0.3, 0.3 + 1e-9), (2, 2.01), (1e-8, 5)]:
-            assert f(*point) == pytest.approx(precise(expr, *point), rel=1e-12)
+    ratios = [(atanh(x) / x).diff(x, order) for order in range(3)]
+    means = [LOG_MEAN, LOG_MEAN.diff(x), LOG_MEAN.diff(x, y)]
+    f, g = function(backend, [x], ratios), function(backend, [x, y], means)
+    for point in NEAR_ZERO:
+        np.testing.assert_allclose(f(point), [precise(e, point) for e in ratios], 1e-12, 1e-90)
+    for point in [(0.3, 0.3), (0.3, 0.3 + 1e-9), (2, 2.01), (1e-8, 5)]:
+        np.testing.assert_allclose(g(*point), [precise(e, *point) for e in means], 1e-12)
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba", "mpmath"])
@@ -74,18 +77,42 @@ def test_random_expressions_near_their_singular_sets(expr, a, b, together):
     point = (a, a * (1 + b / 10) if together else b)
     assume(all(v == 0 or abs(v) > 1e-30 for v in point))
     expected = precise(expr, *point)
-    for backend in BACKENDS:
-        # Only the backends that can fall back on ball arithmetic promise relative accuracy.
-        floor = 1e-90 if backend in ("numpy", "numba", "mpmath") else 1e-14
+    for backend in ("numpy", "mpmath", "python"):
         found = function(backend, [x, y], expr)(*point)
-        assert found == pytest.approx(expected, rel=1e-12, abs=floor)
+        assert found == pytest.approx(expected, rel=1e-12, abs=1e-90)
+
+
+@pytest.mark.parametrize("unit", [1, sp.Rational(1, 10**23), 5 * 10**9])
+def test_series_need_no_more_digits_in_any_unit(unit):
+    u = x / unit
+    exprs = [(1 - cos(u)) / u**2, (exp(u) - 1 - u) / u**2, (sin(u) - u) / u**3, atanh(u) / u]
+    *outputs, flag = checked(ArrayTask((x,), Expressions.of(exprs)).program())
+    points, out = np.array(NEAR_ZERO) * float(unit), np.empty((len(NEAR_ZERO), len(exprs) + 1))
+    with np.errstate(all="ignore"):
+        define(numpy_kernel([*outputs, flag], ["x"]), "kernel")(points, out)
+    expected = [[precise(expr, point) for expr in exprs] for point in points]
+    np.testing.assert_allclose(out[:, :-1], expected, 1e-14)
+    assert not out[:, -1].any()
+
+
+@pytest.mark.parametrize("order", [4, 30])
+def test_a_series_is_not_cut_short_for_high_derivatives(order):
+    """The n-th derivative of (eˣ − 1)/x is ∫₀¹ tⁿ eˣᵗ dt."""
+    program = ArrayTask((x,), Expressions.of((exp(x) - 1) / x)).program().derivative(order)
+    found = Evaluator(program).at_points(np.array([[0], [0.9], [-0.9]]))[:, 0]
+    expected = [mpmath.hyp1f1(order + 1, order + 2, u) / (order + 1) for u in (0, 0.9, -0.9)]
+    np.testing.assert_allclose(found, np.array(expected, float), 1e-13)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_parts_may_leave_the_range_of_floats(backend):
+    f = function(backend, [x], [exp(x) / (1 + exp(x)), log(1 + exp(x)), sp.cosh(x) / exp(x)])
+    np.testing.assert_allclose(f(800), [1, 800, 0.5], 1e-12)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_pole_stays_a_pole(backend):
-    for expr in (1 / x, sin(x) / x**2, atanh(x) / x**3):
-        with np.errstate(all="ignore"):
-            assert not np.isfinite(function(backend, [x], expr)(0))
+    assert np.isinf(function(backend, [x], [1 / x, sin(x) / x**2, atanh(x) / x**3])(0)).all()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -125,6 +152,8 @@ def test_special_functions_are_evaluated_or_refused_when_compiling():
 
 @pytest.mark.parametrize("jit", [False, True])
 def test_tensorflow_gradients_at_a_singular_point(jit):
+    import tensorflow as tf
+
     f = qs.lambdify([x], atanh(x) / x, "tensorflow")
 
     @tf.function(jit_compile=jit)

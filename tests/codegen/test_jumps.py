@@ -66,22 +66,22 @@ def test_decisions_on_fractions_are_exact(backend):
 
 # A decision, a point where it is tied, and its values just below, at and just above that x.
 TIES = [
-    (floor(log(x, 10)), (1000, 1), (2, 3, 3)),
+    (floor(log(x, 10)), (1000, 7), (2, 3, 3)),
     (sp.ceiling(log(x, y)), (0.125, 2), (-3, -3, -2)),
-    (floor(log(x / 1000, 10)), (10, 1), (-3, -2, -2)),
-    (holds(sqrt(x) < 3), (9, 1), (1, 0, 0)),
-    (floor(sqrt(x) / 3), (81, 1), (2, 3, 3)),
+    (floor(log(x / 1000, 10)), (10, 7), (-3, -2, -2)),
+    (holds(sqrt(x) < 3), (9, 7), (1, 0, 0)),
+    (floor(sqrt(x) / 3), (81, 7), (2, 3, 3)),
     (sign(sqrt(x) - sqrt(y)), (2, 2), (-1, 0, 1)),
     (sign(sqrt(x) + sqrt(y) - sqrt(18)), (2, 8), (-1, 0, 1)),
-    (floor(x**THIRD), (27, 1), (2, 3, 3)),
-    (sign(sin(pi * x / 3)), (3, 1), (1, 0, -1)),
+    (floor(x**THIRD), (27, 7), (2, 3, 3)),
+    (sign(sin(pi * x / 3)), (3, 7), (1, 0, -1)),
     (sign(sp.exp(x) - sp.exp(y)), (2, 2), (-1, 0, 1)),
-    (holds(x < 0.1), (0.1, 1), (1, 0, 0)),
-    (holds(Eq(x, 0.1)), (0.1, 1), (0, 1, 0)),
-    (sp.Heaviside(x - 0.1), (0.1, 1), (0, 0.5, 1)),
-    (holds(x <= Rational(1, 10)), (0.1, 1), (1, 0, 0)),
-    (sp.Max(sin(x) ** 2 + cos(x) ** 2, 1), (2, 1), (1, 1, 1)),
-    (abs(sin(x) ** 2 + cos(x) ** 2 - 1) + 1, (2, 1), (1, 1, 1)),
+    (holds(x < 0.1), (0.1, 7), (1, 0, 0)),
+    (holds(Eq(x, 0.1)), (0.1, 7), (0, 1, 0)),
+    (sp.Heaviside(x - 0.1), (0.1, 7), (0, 0.5, 1)),
+    (holds(x <= Rational(1, 10)), (0.1, 7), (1, 0, 0)),
+    (sp.Max(sin(x) ** 2 + cos(x) ** 2, 1), (2, 7), (1, 1, 1)),
+    (abs(sin(x) ** 2 + cos(x) ** 2 - 1) + 1, (2, 7), (1, 1, 1)),
 ]
 
 
