@@ -7,7 +7,7 @@ import sympy as sp
 import tensorflow as tf
 
 import qsymb as qs
-from tests.codegen.backends import REGROUPED, exactly
+from tests.codegen.backends import exactly
 
 x, y, n = sp.symbols("x y n")
 MODES = {
@@ -78,7 +78,7 @@ def test_a_saved_model_with_any_number_of_points(tmp_path):
     loaded = tf.saved_model.load(str(tmp_path))
     np.testing.assert_allclose(derivative(loaded.f)(POINTS), right(1), 1e-10)
     many = 1 + np.geomspace(1e-15, 1, 80).reshape(8, 10)
-    many[3, 3] = 1
+    many[3:5] = 1
     np.testing.assert_allclose(loaded.f(many), many + 1 + np.sin(many) / many, 1e-12)
     assert loaded.f(np.empty((0, 2))).shape == (0, 2)
 
@@ -90,16 +90,6 @@ def test_a_keras_model_trains_through_it():
     model.compile(keras.optimizers.SGD(1.0), keras.losses.MeanAbsoluteError(dtype="float64"))
     model.train_on_batch(POINTS[:, None], np.zeros((4, 1)))
     assert dense.kernel.numpy().item() == pytest.approx(1 - np.mean(POINTS * right(1)), 1e-10)
-
-
-@pytest.mark.parametrize("mode", ["graph", "xla"])
-def test_formulas_that_an_optimiser_would_regroup(mode):
-    """Each has its own arguments, and so cannot be saved by another's flag."""
-    cases = REGROUPED if mode == "graph" else REGROUPED[::3]
-    for expr, point in cases:
-        f = MODES[mode](qs.lambdify([x, y], expr, "tensorflow").__call__)
-        found = f(*tf.unstack(tf.constant(point, tf.float64)))
-        np.testing.assert_allclose(found, exactly([x, y], expr, point), 1e-12)
 
 
 def test_constant_arguments_and_the_callers_arithmetic_are_not_merged_with_the_formula():

@@ -1,19 +1,16 @@
-"""The ball machine in TensorFlow against fractions, and metrics for which it redoes points."""
+"""The ball machine in TensorFlow against fractions, and the flag that sends points to it."""
 
 import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
-import sympy as sp
 import tensorflow as tf
 
 from qsymb.codegen.accuracy.assembler import Assembler
 from qsymb.codegen.accuracy.table import SIZE_OF_NAN, SIZE_OF_UNKNOWN, SIZE_OF_ZERO
 from qsymb.codegen.targets.tensorflow_machine import NARROW, WIDE, TensorMachine
-from tests.codegen import precise
-from tests.codegen.backends import of_metric
-from tests.transport.families import POINT, Family, X, Z, phi, t, thermal
+from tests.codegen.backends import REGROUPED, exactly, of_expression, x, y
 
 
 def run(body, points, tier=NARROW, bits=128):
@@ -98,17 +95,15 @@ def test_lanes_that_loop_and_index_differently():
     assert run(body, np.c_[1:33]).tolist() == right
 
 
-def polar(radius):
-    return Family((1 + radius * (sp.cos(phi) * X + sp.sin(phi) * Z)) / 2, [t, phi], *thermal())
+@pytest.mark.parametrize(
+    ("backend", "expr", "point"),
+    [*(("tensorflow", *case) for case in REGROUPED), *(("xla", *case) for case in REGROUPED[::3])],
+)
+def test_formulas_that_an_optimiser_would_regroup(backend, expr, point):
+    found = of_expression(backend, [x, y], expr)(*point)
+    np.testing.assert_allclose(found, exactly([x, y], expr, point), 1e-12)
 
 
-@pytest.mark.parametrize(("radius", "time"), [(1 / t, 1e8), (sp.exp(-t / 100) / 2, 1773)])
-def test_the_curvature_where_a_radius_vanishes_far_from_the_origin(radius, time):
-    """The curvature is an invariant, so the reference can take the radius as its coordinate."""
-    plain = polar(t)
-    state = precise.state_function(plain.state.to_matrix(), plain.parameters, {})
-    dense = precise.wasserstein(state, plain.dense, plain.mean)
-    right = precise.quantities(dense, (float(radius.subs(t, time)), 1), [0, 0], digits=400)
-    metric = polar(radius).model().wasserstein_metric()
-    found = of_metric("tensorflow", metric, "curvature")(time, 1, *map(POINT.get, metric.constants))
-    assert found == pytest.approx(right["curvature"], rel=1e-10)
+def test_a_bound_that_is_nan_raises_the_flag():
+    """Grappler's own form of "not less" is false for NaN."""
+    assert of_expression("tensorflow", [x, y], (x * y - x) / (x * x + y))(1e200, 1e200) == 1

@@ -81,7 +81,7 @@ def _subnormal_steps(x: tf.Tensor) -> tf.Tensor:
     integers = tf.as_dtype(f"int{8 * x.dtype.size}")
     bits = tf.bitcast(x, integers)
     magnitude = tf.bitwise.bitwise_and(bits, integers.max)
-    is_subnormal = magnitude < 2 ** tf.experimental.numpy.finfo(x.dtype.as_numpy_dtype).nmant
+    is_subnormal = magnitude < 2 ** np.finfo(x.dtype.as_numpy_dtype).nmant
     return tf.where(is_subnormal, tf.where(bits < 0, -magnitude, magnitude), tf.zeros_like(bits))
 
 

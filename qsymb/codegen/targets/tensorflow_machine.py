@@ -5,9 +5,9 @@ that part at a jump meet again. Entries are gathered, not sliced: XLA would comp
 new value of a slice's start.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -15,6 +15,8 @@ import tensorflow as tf
 from qsymb.codegen.accuracy.table import GUARD_BITS, LEAST_BITS, MOST_BITS, Op, Row, Table
 from qsymb.codegen.targets import tensorflow_balls as balls
 from qsymb.codegen.targets.tensorflow_balls import Ball, Raw
+
+Result = TypeVar("Result")
 
 
 class Tier(NamedTuple):
@@ -27,6 +29,8 @@ class Tier(NamedTuple):
 NARROW, WIDE = Tier(32, 384), Tier(1, MOST_BITS + GUARD_BITS)
 # For this many points or fewer, the narrow loop is not worth compiling.
 FEW_POINTS = 8
+# The states of a point. They are floats, for which XLA has a quick `top_k`.
+DONE, DROPPED, WAITING = 0.0, 1.0, 2.0
 # Lengths are rounded up to a power of 2 and at least these, so that tables share compiled code.
 LEAST_ROWS, LEAST_REGISTERS = 4096, 256
 # For each instruction, the field of a rearranged row to which an index is added.
@@ -55,7 +59,7 @@ def _padded(array: np.ndarray, least: int = LEAST_REGISTERS) -> np.ndarray:
     return np.pad(array, [(0, length - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
-def _switch(op: tf.Tensor, cases: dict[Sequence[Op], Callable[[], object]]) -> tf.Tensor:
+def _switch(op: tf.Tensor, cases: Mapping[tuple[Op, ...], Callable[[], Result]]) -> Result:
     """Run the case that has the instruction, or else the last."""
     places = np.full(len(Op), len(cases) - 1, np.int32)
     for place, ops in enumerate(cases):
@@ -119,7 +123,7 @@ def _result(now: _Fetched, numbers: tf.Tensor, bits: tf.Tensor) -> tf.Tensor:
         }
         return balls.normalised(_switch(op, cases)).register()
 
-    cases = {
+    cases: dict[tuple[Op, ...], Callable[[], tf.Tensor]] = {
         (Op.JUMP, Op.DIGITS, Op.LOAD, Op.STORE): lambda: now.operands[1],
         (Op.CHOOSE,): lambda: balls.choose(operand(0), now.operands[1], now.operands[2]),
         (Op.MID,): lambda: balls.mid(operand(0)),
@@ -191,7 +195,7 @@ class TensorMachine:
         constants = tf.tile(self._constants[first:, None], [1, tier.lanes])
         numbers = tf.concat([tf.transpose(points), constants], 0)
         registers, dropped = _compiled(tier)(self._code, self._end, numbers, self._blank)
-        return tf.transpose(registers[first : first + width]), dropped
+        return tf.transpose(tf.gather(registers, np.arange(first, first + width))), dropped
 
     def redone(
         self, columns: Sequence[tf.Tensor], values: tf.Tensor, flags: tf.Tensor, few: bool
@@ -209,17 +213,26 @@ class TensorMachine:
     def _in_groups(
         self, tier: Tier, points: tf.Tensor, values: tf.Tensor, flags: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        # A point is done (0), left for a wider tier (1), or waiting (2).
+        """Redo the flagged points, and return the flags of those that need a wider tier."""
+        bits = tf.bitcast(points, tf.int64)
+
         def group(states: tf.Tensor, values: tf.Tensor) -> list[tf.Tensor]:
             found, rows = tf.math.top_k(tf.pad(states, [[0, tier.lanes]]), tier.lanes)
             # Spare lanes repeat the first, which takes no more steps.
-            rows = tf.where(found == 2, rows, rows[0])[:, None]
+            rows = tf.where(found == WAITING, rows, rows[0])[:, None]
             better, dropped = self.at(tier, tf.gather_nd(points, rows))
+            outcomes = tf.where(dropped, DROPPED, DONE)
+            # A batch often holds one singular point many times.
+            is_copy = tf.reduce_all(bits == tf.gather_nd(bits, rows[0]), 1)
+            states = tf.where(is_copy, outcomes[0], states)
+            values = tf.where(is_copy[:, None], better[0], values)
             return [
-                tf.tensor_scatter_nd_update(states, rows, tf.cast(dropped, tf.float32)),
+                tf.tensor_scatter_nd_update(states, rows, outcomes),
                 tf.tensor_scatter_nd_update(values, rows, better),
             ]
 
-        start = [2 * tf.cast(flags, tf.float32), values]
-        states, values = tf.while_loop(lambda states, _: tf.reduce_any(states == 2), group, start)
-        return values, states == 1
+        start = [tf.where(flags, WAITING, DONE), values]
+        states, values = tf.while_loop(
+            lambda states, _: tf.reduce_any(states == WAITING), group, start
+        )
+        return values, states == DROPPED
