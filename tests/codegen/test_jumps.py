@@ -8,6 +8,7 @@ from itertools import product
 import mpmath
 import numpy as np
 import pytest
+import scipy.linalg
 import sympy as sp
 from sympy import Eq, I, Rational, cos, floor, log, pi, sign, sin, sqrt
 
@@ -156,6 +157,22 @@ def test_derivatives_of_real_results_of_complex_parts():
     for point, values in zip(POINTS, found, strict=True):
         expected = [principal(e, point, order) for order in [(1, 0), (0, 1)] for e in CONTINUED]
         np.testing.assert_allclose(values, expected, 1e-10, err_msg=str(point))
+
+
+def test_a_matrix_exponential_is_real_on_both_sides_of_critical_damping():
+    generator = qs.MatrixAlgebra(2)(sp.Matrix([[0, 1], [-1, -2 * x]]))
+    f = qs.lambdify([x, y], (y * generator).exp().to_matrix()[0, 0])
+    for damping in (0.5, 1, 2):
+        expected = scipy.linalg.expm(3 * np.array([[0, 1], [-1, -2 * damping]]))[0, 0]
+        assert f(damping, 3) == pytest.approx(expected, 1e-12)
+
+
+@pytest.mark.parametrize("backend", ["mpmath", "c"])
+def test_a_part_that_is_not_real_spoils_no_other(backend):
+    weight = sp.exp(sqrt(x))
+    share = weight / (1 + weight)
+    f = function(backend, [share, sp.Piecewise((share, x > 0), (sp.Mod(x, 3), True))])
+    np.testing.assert_array_equal(f(-3, 0), [np.nan, 0])
 
 
 def test_limits_and_zeros_at_branch_points():

@@ -72,6 +72,9 @@ class Run:
         self.tied |= not (is_finite and first.overlaps(second))
         return first.union(second) if is_finite else UNKNOWN
 
+    def estimate(self, a: arb) -> arb:
+        return arb(0) if a.is_nan() else a.mid()
+
     def less(self, a: arb, b: arb) -> Truth:
         return _decided(a < b, a >= b, a, b)
 
@@ -103,7 +106,7 @@ class BallPrinter(Printer):
         "not": "run.opposite({})",
         "select": "run.select({}, {}, {})",
         "abs": "abs({})",
-        "estimate": "arb.mid({})",
+        "estimate": "run.estimate({})",
         "true": "True",
         "false": "False",
         "pi": "arb.pi()",

@@ -75,7 +75,8 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "neg": operator.neg,
     "reciprocal": reciprocal,
     "abs": absolute,
-    "estimate": Value.mid,
+    # An estimate only chooses between equal forms, so a NaN in it must not spread.
+    "estimate": lambda a: (a.size() - SIZE_OF_UNKNOWN).choose(0, a.mid()),
     "lt": lambda a, b: (b - a).choose(1, 0),
     "le": lambda a, b: (a - b).choose(0, 1),
     "eq": lambda a, b: 1 - is_nonzero(a - b),
