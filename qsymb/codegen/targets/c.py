@@ -10,14 +10,12 @@ from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.accuracy.driver import table_of
 from qsymb.codegen.accuracy.table import Table
 from qsymb.codegen.graph.functions import require
-from qsymb.codegen.graph.nodes import Node, rewrite
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.program import Program
 from qsymb.codegen.targets.c_statements import float_function, initializer
 from qsymb.codegen.targets.exports import name_in_use
 
 USER = "A C export"
-DIGAMMA_SHIFT = 8
 PRECISIONS = ("", "f", "l", "f16", "f32", "f64", "f128", "f32x", "f64x", "f128x")
 
 
@@ -54,23 +52,6 @@ def _header(program: Program, name: str) -> str:
         "#include <math.h>",
     ]
     return "\n".join([*lines, ""])
-
-
-def _without_digamma(node: Node, *args: Node) -> Node | None:
-    """Write out ψ, to about 1e-9: C lacks it, and the bound on Γ's error needs it as a slope.
-
-    The formulas are 5.5.2, 5.5.4 and 5.11.2 of the NIST Digital Library of Mathematical Functions.
-    """
-    if node.op != "polygamma" or args[0] is not node.graph.zero:
-        return None
-    x = args[1]
-    positive = (x < 0).select(1 - x, x)
-    far = positive + DIGAMMA_SHIFT
-    square = 1 / (far * far)
-    series = far.call("log") - 0.5 / far - square * (1 / 12 - square * (1 / 120 - square / 252))
-    value = series - node.graph.sum(1 / (positive + k) for k in range(DIGAMMA_SHIFT))
-    angle = math.pi * (x - (x + 0.5).call("floor"))
-    return (x < 0).select(value - math.pi / angle.call("tan"), value)
 
 
 def _literal(number: float) -> str:
@@ -123,7 +104,6 @@ def c_function(program: Program, name: str) -> str:
     if name in _reserved():
         raise name_in_use(name, "C or C++")
     *outputs, needs_digits = checked(program)
-    (needs_digits,) = rewrite([needs_digits], _without_digamma)
     require([*outputs, needs_digits], "c", USER)
     # I is a macro once the user includes complex.h.
     names = argument_names(program.args, {*_reserved(), "I", "x", "out", f"qsymb_redone_{name}"})
