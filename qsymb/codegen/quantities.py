@@ -14,6 +14,8 @@ from qsymb.codegen.program import DERIVATIVE_TOLERANCE, TOLERANCE, norm_scales
 Matrix = list[list[Node]]
 # An acceleration that cancels to nothing is measured against this share of its terms.
 LEAST_ACCELERATION = 2.0**-10
+# The same for the vector ∇_i ∂_j, as a share of the norm of all Christoffel symbols.
+LEAST_CHRISTOFFEL = 2.0**-40
 
 
 @dataclass(frozen=True)
@@ -111,12 +113,18 @@ class Geometry:
         return self._against_diagonal(self._inverse)
 
     def christoffel(self) -> Tensor:
-        """Return Γᵏ_ij = Gᵏˡ Γ_{l,ij}."""
+        """Return Γᵏ_ij = Gᵏˡ Γ_{l,ij}, whose error counts against the length of ∇_i ∂_j."""
         solve, s, indices = self._solve, self.lengths, list(product(self.axis, repeat=3))
         raised = {pair: solve(lowered) for pair, lowered in self._first_kind().items()}
         entries = [raised[i, j][k] for k, i, j in indices]
         units = [s[i] * s[j] * (1 / s[k]) for k, i, j in indices]
-        return Tensor(entries, units, norm_scales(entries, units))
+        over_lengths = [1 / length for length in s]
+        own = {pair: norm_scales(vector, over_lengths) for pair, vector in raised.items()}
+        scales = [
+            own[i, j][k] + LEAST_CHRISTOFFEL * whole
+            for (k, i, j), whole in zip(indices, norm_scales(entries, units), strict=True)
+        ]
+        return Tensor(entries, units, scales)
 
     def acceleration(self) -> Tensor:
         """Return −Γᵏ_ij vⁱ vʲ, for velocities in the arguments after the coordinates."""

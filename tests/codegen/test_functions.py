@@ -51,10 +51,6 @@ def psi(order, z):
     return (-1) ** order * mp.psi(order, 1 - z) - mp.pi * slope
 
 
-def is_beyond_tables(value):
-    return mp.isnormal(value) and abs(mp.mag(value)) > 2**48
-
-
 def erfc(z):
     return mp.erfc(max(min(z, 100), -100))
 
@@ -120,8 +116,8 @@ def test_each_function_at_hard_arguments(backend):
     wrong = {}
     for (n, (expr, reference)), point in product(enumerate(cases.items()), HARD):
         expected = real(reference, point)
-        # A table takes seconds for a pole of gamma, and holds no number beyond 2^±2^48.
-        if backend in WITH_TABLES and (expected is None or is_beyond_tables(expected)):
+        # A table takes seconds for a pole of gamma.
+        if backend in WITH_TABLES and expected is None:
             continue
         found = float(f(point, n - 0.5))
         if expected is None:

@@ -209,3 +209,13 @@ def test_only_what_may_be_real_is_continued():
     assert not program(sqrt(1 + x**2) * log(1 + sp.exp(y)) * sqrt(pi - 3)).turns_complex
     assert not program(LogMean(x, y) * sqrt(x) * sqrt(y)).turns_complex
     assert program(sqrt(x) * sqrt(y)).turns_complex
+
+
+@pytest.mark.parametrize("backend", ["numpy", "mpmath", "python", "c"])
+def test_a_limit_brings_no_value_across_a_jump(backend):
+    exprs = [
+        sp.Piecewise((sqrt(x), y <= 0), (1 + x, True)),
+        sp.Piecewise((1, x / 3 < y - Rational(4, 3))),
+        sp.Piecewise((sin(y) / y, x < 0), (log(x), True)),
+    ]
+    np.testing.assert_array_equal(function(backend, exprs)(-4, 0), [np.nan, np.nan, 1])

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from flint import arb, fmpq
 
 from qsymb.codegen.accuracy import settling
+from qsymb.codegen.accuracy.extremes import with_gaps
 from qsymb.codegen.accuracy.flint_source import NAN, UNKNOWN, Run, in_flint
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
 from qsymb.codegen.accuracy.table import MOST_BITS
@@ -97,8 +98,8 @@ class Balls:
 
     def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
         self._width = len(outputs)
-        self._nodes = in_primitives([*outputs, *scales])
-        self.source, self._function = in_flint(self._nodes, n_args)
+        self._nodes = in_primitives([*with_gaps(outputs, n_args), *scales])
+        self.source, self._function = in_flint(self._nodes, 2 * n_args)
 
     def __call__(self, point: Sequence[Number], bits: int, limits: bool = True) -> list[arb]:
         """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN."""
@@ -129,9 +130,10 @@ class Balls:
         while True:
             with precision(working_bits):
                 run, args = Run(), [arb(x) for x in point]
-                if shifts:
-                    args = [x + shift for x, shift in zip(args, shifts, strict=True)]
-                balls = self._function(run, *args)
+                moved = (
+                    [x + shift for x, shift in zip(args, shifts, strict=True)] if shifts else args
+                )
+                balls = self._function(run, *moved, *args)
                 scales = [x if x.is_finite() else ZERO for x in balls[self._width :]]
                 if not (scales and uses_scales):
                     scales = [ZERO] * self._width

@@ -47,8 +47,9 @@ class _Events:
         """Return what both sides of a select share, and when the side that is taken has more."""
         test, first, second = node.args
         shared = known | (self.sets[first] & self.sets[second])
-        sides = (self.any_of(self.sets[side] & ~shared) for side in (first, second))
-        return shared, (test & next(sides)) | (~test & next(sides))
+        a, b = (self.any_of(self.sets[side] & ~shared) for side in (first, second))
+        # As a branch, so that the side that is not taken need not be computed.
+        return shared, a if a is b else test.select(a.select(1, 0), b.select(1, 0)) > 0
 
 
 class _Analysis:

@@ -19,6 +19,7 @@ from qsymb.codegen.accuracy.algebraic import (
 )
 from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
 from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.accuracy.extremes import saturating, with_gaps
 from qsymb.codegen.accuracy.registers import Label
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
 from qsymb.codegen.accuracy.table import GUARD_BITS, MOST_BITS, SIZE_OF_UNKNOWN, Table
@@ -113,7 +114,8 @@ class _Driver:
     def _run(self) -> None:
         """Compute the balls of the samples and of their scales, at the point."""
         tied(self.asm).set(0)
-        values = translate(self.asm, [*self.outputs, *self.scale_nodes], self.point.items)
+        args = [*self.point.items, *self.asm.args.items]
+        values = translate(self.asm, [*self.outputs, *self.scale_nodes], args)
         for register, value in zip([*self.samples.items, *self.scales.items], values, strict=True):
             register.set(value)
 
@@ -254,7 +256,8 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
     refused in the name of the `user`, such as "C".
     """
     exact, width = program.exact, len(program.outputs)
-    nodes = in_primitives([*exact.outputs, *exact.scales])
+    outputs = with_gaps(saturating(exact.outputs), len(program.args))
+    nodes = in_primitives([*outputs, *exact.scales])
     nodes = nodes if calls else rewrite(nodes, _as_number)
     if not calls and (missing := lacking_in_library(nodes)):
         raise InvalidInput(

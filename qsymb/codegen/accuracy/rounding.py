@@ -130,9 +130,6 @@ class Rounding:
                     if a is self.graph.one
                     else self._product(a, self.bounds[a], 1 / b, inverse)
                 )
-            case "sign":
-                self._separate(node, a, self.graph.zero)
-                return self._rounded(node, 0)
             case "floor":
                 if self.bounds[a].error:
                     error = self.error(a)

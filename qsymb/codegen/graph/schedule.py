@@ -74,6 +74,8 @@ def schedule(outputs: Sequence[Node]) -> tuple[list[Block], Counter[Node]]:
     """Return the blocks that compute the outputs, and how often each node is read."""
     nodes = [node for node in ancestry(outputs) if node.args]
     conditions = conditions_of(outputs, nodes)
+    # A constant such as −∞ is no array, so NumPy cannot pick a branch's points out of it.
+    conditions |= {node: ALWAYS for node in nodes if not node.varies}
     stages = _stages(nodes, conditions)
     ordered = {when: _ordered(when) for when in set(conditions.values())}
     ranks = {when: [(test.index, side) for test, side in pairs] for when, pairs in ordered.items()}

@@ -53,7 +53,7 @@ def economised(term: Callable[[int], Fraction], radius: float) -> list[float]:
 
 
 @lru_cache(maxsize=64)
-def _weight(i: int, j: int) -> tuple[int, ...]:
+def weight_polynomial(i: int, j: int) -> tuple[int, ...]:
     """Return the coefficients of P(s) = s(s−1)…(s−i+1) · (1−s)(−s)…(2−s−j), lowest first."""
     s = sp.Dummy()
     product = sp.prod([s - n for n in range(i)] + [1 - s - n for n in range(j)])
@@ -94,7 +94,7 @@ def _ends(weight: Sequence[int]) -> tuple[list[int], list[int]]:
     return [c * factorial(k) for k, c in enumerate(weight)], at_one
 
 
-def _by_parts(weight: Sequence[int], a: Node, b: Node, log: Node) -> Node:
+def by_parts(weight: Sequence[int], a: Node, b: Node, log: Node) -> Node:
     """Return ∫₀¹ P(s) aˢ b¹⁻ˢ ds from log = log(a/b)."""
     (at_zero, at_one), step = _ends(weight), 1 / log
     return (a * _horner(at_one, -step) - b * _horner(at_zero, -step)) * step
@@ -108,19 +108,17 @@ def _over_powers(order: tuple[int, int], a: Node, b: Node, integral: Node) -> No
 
 
 def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
-    """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `_weight`."""
+    """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `weight_polynomial`."""
     i, j = order
     log = _log_ratio(a, b)
     if order == (0, 0):
         return a.equals(b).select(a, (a - b) / log)
     # All orders with the same P up to its sign share one integral.
-    sign = 1 if _weight(i, j)[-1] > 0 else -1
-    weight = tuple(sign * c for c in _weight(i, j))
+    sign = 1 if weight_polynomial(i, j)[-1] > 0 else -1
+    weight = tuple(sign * c for c in weight_polynomial(i, j))
     radius = 1 if i + j == 1 else 2 if i + j <= 3 else 4
     near = b * polynomial(_weight_series(weight, radius), log)
-    value = _over_powers(
-        order, a, b, (abs(log) < radius).select(near, _by_parts(weight, a, b, log))
-    )
+    value = _over_powers(order, a, b, (abs(log) < radius).select(near, by_parts(weight, a, b, log)))
     at_zero, at_one = _ends(weight)
     for count, vanishing, other, ends, side in ((i, a, b, at_zero, 1), (j, b, a, at_one, -1)):
         if count:
@@ -146,9 +144,9 @@ def _integral_near(weight: Sequence[int], l: Node) -> Node:
 
 def log_mean_exactly(order: tuple[int, int], a: Node, b: Node) -> Node:
     """Return what `log_mean` does, by identities alone. A pole is NaN, as any division by 0 is."""
-    weight, log = _weight(*order), (a / b).call("log")
+    weight, log = weight_polynomial(*order), (a / b).call("log")
     is_near = abs(log).call("estimate") < EXP_TAIL_RADIUS
-    integral = is_near.select(b * _integral_near(weight, log), _by_parts(weight, a, b, log))
+    integral = is_near.select(b * _integral_near(weight, log), by_parts(weight, a, b, log))
     return _over_powers(order, a, b, (a * b).equals(0).select(0, integral))
 
 

@@ -180,7 +180,7 @@ class Weights:
                 log = log + _log(first.mantissa / second.mantissa)
                 size = (size > MODEST_RATIO).select(abs(log.call("estimate")), 0)
                 is_far = (size > DISTANT_WEIGHTS) & (size < self.graph.infinity)
-            mean = is_far.select(smooth._by_parts(smooth._weight(i, j), a, b, log), mean)
+            mean = is_far.select(smooth.by_parts(smooth.weight_polynomial(i, j), a, b, log), mean)
         divisor = first.mantissa**i * second.mantissa**j
         return Weighted(mean if divisor is self.graph.one else mean / divisor, exponent)
 

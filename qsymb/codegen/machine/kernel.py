@@ -5,10 +5,11 @@ workspace. So the stack stays small, and compiling takes linear time, however lo
 """
 
 import ctypes
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from qsymb.codegen.graph.nodes import Node, ancestry
+from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
 from qsymb.codegen.graph.schedule import Block, schedule
 from qsymb.codegen.machine.assembly import ATTRIBUTES, Assembly, lanes, link
 from qsymb.codegen.machine.vector_math import vectorised
@@ -50,11 +51,11 @@ def _segments(blocks: Sequence[Block]) -> Iterator[list[Block]]:
 
 
 def _straight_line(
-    assembly: Assembly, outputs: Sequence[Node], n_args: int
+    assembly: Assembly, outputs: Sequence[Node], n_args: int, name: str
 ) -> tuple[list[str], int]:
     """Return functions that go from the first slots, the arguments, to the outputs after them.
 
-    The number of slots in use comes second.
+    The one called `name` runs them all. The number of slots in use comes second.
     """
     segments = list(_segments(schedule(outputs)[0]))
     # Each value's last reader, as (segment, block).
@@ -82,7 +83,9 @@ def _straight_line(
         if segment is segments[-1]:
             for position, node in enumerate(outputs):
                 assembly.store(node, ("%slots", n_args + position))
-        functions.append(assembly.finish(f"@segment{n}(ptr noalias %slots)"))
+        functions.append(assembly.finish(f"@{name}{n}(ptr noalias %slots)"))
+    assembly.lines += [f"call void @{name}{n}(ptr %slots)" for n in range(len(segments))]
+    functions.append(assembly.finish(f"@{name}(ptr noalias %slots)"))
     return functions, count
 
 
@@ -118,13 +121,32 @@ def _loop(body: str, n_args: int, n_outputs: int, width: int) -> str:
     )
 
 
+def _main_test(outputs: Sequence[Node]) -> Node | None:
+    """Return the condition by which most outputs are chosen, as that of a cold form is."""
+    tests = Counter(node.args[0] for node in outputs if node.op == "select")
+    return next((test for test, _ in tests.most_common(1)), None)
+
+
 def compile_kernel(outputs: Sequence[Node], flag: Node, n_args: int) -> tuple[Any, int]:
     """Return a function of the SIGNATURE, and the bytes of workspace it needs after the flags."""
-    nodes = vectorised([*outputs, flag])
-    width = lanes() * (2 if len(ancestry(nodes)) < SHORT else 1)
+    nodes = [*outputs, flag]
+    versions = {"whole": vectorised(nodes)}
+    if (test := _main_test(outputs)) is not None:
+        # Stepping over a long branch block by block can cost more than all the rest.
+        usual = rewrite(nodes, lambda node, *_: node.graph.false if node is test else None)
+        versions |= {"test": vectorised([test]), "usual": vectorised(usual)}
+    width = lanes() * (2 if len(ancestry(versions.get("usual", versions["whole"]))) < SHORT else 1)
     assembly = Assembly(width)
-    functions, n_slots = _straight_line(assembly, nodes, n_args)
-    body = "\n".join(f"call void @segment{n}(ptr %slots)" for n in range(len(functions)))
+    parts = [_straight_line(assembly, version, n_args, name) for name, version in versions.items()]
+    functions, n_slots = [text for part, _ in parts for text in part], max(n for _, n in parts)
+    body = "call void @whole(ptr %slots)"
+    if test is not None:
+        assembly.lines.append("call void @test(ptr %slots)")
+        mask = assembly.emit(f"load {assembly.mask}, ptr {assembly.place(('%slots', n_args))}")
+        assembly.lines += [f"br i1 {assembly.any(mask)}, label %some, label %none", "some:", body]
+        assembly.lines += ["ret void", "none:", "call void @usual(ptr %slots)"]
+        functions.append(assembly.finish("@either(ptr noalias %slots)"))
+        body = "call void @either(ptr %slots)"
     loop = _loop(body, n_args, len(outputs), width)
     text = "\n".join([*assembly.declarations.values(), *functions, ATTRIBUTES, loop])
     return link(text, "kernel", SIGNATURE), 512 + 8 * width * n_slots
