@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -40,6 +41,20 @@ def entry_scales(values: Sequence[Node], is_complex: bool) -> list[Node]:
     return [value.graph.zero for value in values]
 
 
+class Form(NamedTuple):
+    """One way to write a function. Each is built when a point first needs it.
+
+    An `exact` form has no series cut short, for arithmetic with more digits. A `cold` one has
+    Boltzmann weights relative to the largest, at the points where they are far from 1.
+    """
+
+    exact: bool = False
+    cold: bool = False
+
+
+USUAL = Form()
+
+
 @dataclass(frozen=True)
 class Program:
     """Outputs in row-major order; a complex entry is two of them, the real part first.
@@ -50,7 +65,8 @@ class Program:
     `units` makes the outputs a tensor, whose entries are comparable once divided by them, and
     `lengths` are √|G_kk| for the first arguments if those are coordinates. `turns_complex` says
     that a real result may have complex parts, so a NaN in floats does not prove that there is none.
-    `as_written` are the same outputs without the forms that keep floats right at hard points.
+    `as_written` are the same outputs with no singularity taken out. `is_cold` is the condition
+    under which the cold form differs, if it ever does.
     """
 
     args: tuple[sp.Symbol, ...]
@@ -59,17 +75,37 @@ class Program:
     tolerances: Sequence[float]
     shape: tuple[int, ...]
     description: str
-    build_exact: Callable[[], Program]
+    build: Callable[[Form], Program]
     is_complex: bool = False
     turns_complex: bool = False
     units: Sequence[Node] | None = None
     lengths: Sequence[Node] = ()
     as_written: Sequence[Node] | None = None
+    form: Form = USUAL
+    is_cold: Node | None = None
 
     @cached_property
+    def _forms(self) -> dict[Form, Program]:
+        return {self.form: self}
+
+    def in_form(self, form: Form) -> Program:
+        if form not in self._forms:
+            self._forms[form] = self.build(form)
+        return self._forms[form]
+
+    @property
     def exact(self) -> Program:
-        """The same function with no series cut short, for arithmetic with more digits."""
-        return self.build_exact()
+        return self.in_form(self.form._replace(exact=True))
+
+    @property
+    def with_cold(self) -> Program:
+        return self.in_form(self.form._replace(cold=True)) if self.is_cold else self
+
+    def mapped(self, change: Callable[[Program], Program]) -> Program:
+        """Return a changed program, whose other forms are changed alike."""
+        return replace(
+            change(self), build=lambda form: self.in_form(form).mapped(change), as_written=None
+        )
 
     @cached_property
     def length(self) -> int:
@@ -78,9 +114,11 @@ class Program:
 
     def derivative(self, order: int, n_variables: int | None = None) -> Program:
         """Return all derivatives of one order in the first arguments, with their indices first."""
-        if not order:
-            return self
-        graph, count = self.outputs[0].graph, len(self.args) if n_variables is None else n_variables
+        count = len(self.args) if n_variables is None else n_variables
+        return self.mapped(lambda form: form._derivative(order, count)) if order else self
+
+    def _derivative(self, order: int, count: int) -> Program:
+        graph = self.outputs[0].graph
         values = derivatives(self.outputs, [graph.argument(k) for k in range(count)], order)[order]
         return replace(
             self,
@@ -88,9 +126,7 @@ class Program:
             scales=self._derivative_scales(values, order, count),
             tolerances=[DERIVATIVE_TOLERANCE] * len(values),
             shape=(count,) * order + self.shape,
-            build_exact=lambda: self.exact.derivative(order, count),
             units=None,
-            as_written=None,
         )
 
     def _derivative_scales(self, values: Sequence[Node], order: int, count: int) -> list[Node]:

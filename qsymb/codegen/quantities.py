@@ -14,8 +14,10 @@ from qsymb.codegen.program import DERIVATIVE_TOLERANCE, TOLERANCE, norm_scales
 Matrix = list[list[Node]]
 # An acceleration that cancels to nothing is measured against this share of its terms.
 LEAST_ACCELERATION = 2.0**-10
-# The same for the vector ∇_i ∂_j, as a share of the norm of all Christoffel symbols.
-LEAST_CHRISTOFFEL = 2.0**-40
+# A part of a tensor that is below this share of its norm is measured against that share.
+LEAST_PART = 2.0**-40
+# A component of an acceleration is measured against at most this multiple of itself.
+MOST_MULTIPLE = 64
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Tensor:
     entries: list[Node]
     units: list[Node]
     scales: list[Node]
+
+
+def vector_scales(components: Sequence[Node], lengths: Sequence[Node]) -> list[Node]:
+    """Return the scales of a vector's components, from its length in the unit of each."""
+    pairs = zip(components, lengths, strict=True)
+    both = ((MOST_MULTIPLE * abs(x) + LEAST_PART * length, length) for x, length in pairs)
+    return [(own < length).select(own, length) for own, length in both]
 
 
 class Geometry:
@@ -121,7 +130,7 @@ class Geometry:
         over_lengths = [1 / length for length in s]
         own = {pair: norm_scales(vector, over_lengths) for pair, vector in raised.items()}
         scales = [
-            own[i, j][k] + LEAST_CHRISTOFFEL * whole
+            own[i, j][k] + LEAST_PART * whole
             for (k, i, j), whole in zip(indices, norm_scales(entries, units), strict=True)
         ]
         return Tensor(entries, units, scales)
@@ -143,7 +152,7 @@ class Geometry:
         units = [1 / length for length in s]
         least = self._dot([graph.sum(map(abs, row)) for row in terms], units) * LEAST_ACCELERATION
         norm = (self._dot(list(map(abs, entries)), s) + least) * self.size**-0.5
-        return Tensor(entries, units, [norm * unit for unit in units])
+        return Tensor(entries, units, vector_scales(entries, [norm * unit for unit in units]))
 
     def curvature(self) -> Tensor:
         """Return gᵃᶜ gᵇᵈ R_abcd, summed over the independent components alone."""

@@ -57,12 +57,11 @@ def _joined(program: Program, n_variables: int, order: int, later: float) -> Pro
         outputs=outputs,
         scales=[scale for level in levels for scale in level.scales],
         tolerances=first + [later] * (len(outputs) - len(first)),
-        build_exact=lambda: _joined(program.exact, n_variables, order, later),
     )
 
 
 def _jet_program(task: Task, n_variables: int, order: int, later: float) -> Program:
-    return _joined(task.program(), n_variables, order, later)
+    return task.program().mapped(lambda program: _joined(program, n_variables, order, later))
 
 
 def _jets(task: Task, n_variables: int, order: int, later: float) -> Batched:

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 
 from qsymb.codegen.expressions import Expressions
-from qsymb.codegen.graph.cold import cold_form, is_cold, with_cold_form
+from qsymb.codegen.graph.cold import cold_form, either, is_cold
 from qsymb.codegen.graph.nodes import Graph, Node, ancestry, rewrite
-from qsymb.codegen.program import TOLERANCE, Program, entry_scales, norm_scales
-from qsymb.codegen.quantities import QUANTITIES, Geometry, Tensor, economical
+from qsymb.codegen.program import TOLERANCE, USUAL, Form, Program, entry_scales, norm_scales
+from qsymb.codegen.quantities import QUANTITIES, Geometry, Tensor, economical, vector_scales
 from qsymb.core import InvalidInput, as_symbols
 
 
@@ -30,10 +30,13 @@ class ArrayTask:
     expressions: Expressions
     in_norm: bool = False
 
-    def program(self, exact: bool = False) -> Program:
+    def program(self, form: Form = USUAL) -> Program:
         graph = Graph()
-        lowered = self.expressions.lower(self.args, graph, exact)
-        outputs = with_cold_form(economical(lowered.nodes) if self.in_norm else lowered.nodes)
+        lowered = self.expressions.lower(self.args, graph, form.exact)
+        outputs = economical(lowered.nodes) if self.in_norm else lowered.nodes
+        condition = is_cold(outputs)
+        if condition and form.cold and (cold := cold_form(outputs, expand_all=False)):
+            outputs = either(condition, cold, outputs)
         units = [graph.one] * len(outputs) if self.in_norm else None
         return Program(
             self.args,
@@ -42,12 +45,19 @@ class ArrayTask:
             [TOLERANCE] * len(outputs),
             self.expressions.shape,
             "the value",
-            partial(self.program, True),
+            self.program,
             lowered.is_complex,
             lowered.turns_complex,
             units,
             as_written=lowered.as_written,
+            form=form,
+            is_cold=condition,
         )
+
+
+@lru_cache(maxsize=256)
+def _velocity(coordinate: sp.Symbol) -> sp.Dummy:
+    return sp.Dummy(f"v_{coordinate.name}")
 
 
 @dataclass(frozen=True)
@@ -65,35 +75,30 @@ class MetricTask:
         quantity = QUANTITIES[name]
         if args is None:
             moving = metric.coordinates if quantity.takes_velocities else ()
-            velocities = [sp.Dummy(f"v_{x.name}") for x in moving]
+            velocities = [_velocity(x) for x in moving]
             args = (*metric.coordinates, *velocities, *metric.constants)
         formula = getattr(metric, quantity.closed_form) if quantity.closed_form else None
         closed = None if formula is None else Expressions.of(formula)
         return MetricTask(as_symbols(args, "args"), Expressions.of(metric), name, closed)
 
-    def program(self, exact: bool = False) -> Program:
+    def program(self, form: Form = USUAL) -> Program:
         graph, quantity, size = Graph(), QUANTITIES[self.quantity], self.expressions.shape[0]
-        lowered = self.expressions.lower(self.args, graph, exact)
+        lowered = self.expressions.lower(self.args, graph, form.exact)
         entries = economical(lowered.nodes[:: 1 + lowered.is_complex])
         geometry = Geometry(entries, [graph.argument(k) for k in range(size)])
         tensor = quantity.tensor(geometry)
         if self.closed is not None:
-            closed = self.closed.lower(self.args, graph, exact)
+            closed = self.closed.lower(self.args, graph, form.exact)
             values = closed.nodes[:: 1 + closed.is_complex]
             tensor = replace(tensor, entries=min(values, tensor.entries, key=count_operations))
         lengths = geometry.lengths
         condition = is_cold(tensor.entries)
-        if condition is not graph.false and (cold := self._cold(geometry.coordinates)):
-
-            def either(if_cold: Sequence[Node], if_warm: Sequence[Node]) -> list[Node]:
-                return [condition.select(*pair) for pair in zip(if_cold, if_warm, strict=True)]
-
-            tensor = Tensor(
-                either(cold[0].entries, tensor.entries),
-                either(cold[0].units, tensor.units),
-                either(cold[0].scales, tensor.scales),
+        if condition and form.cold and (cold := _cold_parts(self)):
+            warm = (tensor.entries, tensor.units, tensor.scales, lengths)
+            *parts, lengths = (
+                either(condition, graph.copies(a), b) for a, b in zip(cold, warm, strict=True)
             )
-            lengths = either(cold[1], lengths)
+            tensor = Tensor(*parts)
         return Program(
             self.args,
             tensor.entries,
@@ -101,31 +106,38 @@ class MetricTask:
             [quantity.tolerance] * len(tensor.entries),
             (size,) * quantity.rank,
             quantity.description,
-            partial(self.program, True),
+            self.program,
             turns_complex=lowered.turns_complex,
             units=tensor.units,
             lengths=lengths,
+            form=form,
+            is_cold=condition,
         )
 
-    def _cold(self, coordinates: Sequence[Node]) -> tuple[Tensor, list[Node]] | None:
-        """Return the cold forms of the tensor and of the lengths √|G_kk|, if there are any."""
-        # Terms cannot cancel across the branches of a series, and the exact form has none.
-        lowered = self.expressions.lower(self.args, coordinates[0].graph, exact=True)
-        geometry = Geometry(lowered.nodes[:: 1 + lowered.is_complex], coordinates)
-        quantity = QUANTITIES[self.quantity]
-        tensor = quantity.tensor(geometry)
-        warm = [*tensor.entries, *(geometry.g[k][k] for k in geometry.axis)]
-        if (cold := cold_form(warm, expand_all=True)) is None:
-            return None
-        known = dict(zip(warm, cold, strict=True))
-        entries, units, scales, lengths = (
-            rewrite(nodes, lambda node, *_: known.get(node))
-            for nodes in (tensor.entries, tensor.units, tensor.scales, geometry.lengths)
-        )
-        if quantity.takes_velocities:
-            # Its own scales hold the terms of the acceleration too, and those have no cold form.
-            scales = norm_scales(entries, units)
-        return Tensor(entries, units, scales), lengths
+
+# This can take seconds, and serves the form for floats and the exact one, in every target.
+@lru_cache(maxsize=16)
+def _cold_parts(task: MetricTask) -> list[list[Node]] | None:
+    """Return the cold entries, units and scales of a tensor and the lengths √|G_kk|, if any."""
+    graph, quantity = Graph(), QUANTITIES[task.quantity]
+    # Terms cannot cancel across the branches of a series, and the exact form has none.
+    lowered = task.expressions.lower(task.args, graph, exact=True)
+    coordinates = [graph.argument(k) for k in range(task.expressions.shape[0])]
+    geometry = Geometry(lowered.nodes[:: 1 + lowered.is_complex], coordinates)
+    tensor = quantity.tensor(geometry)
+    warm = [*tensor.entries, *(geometry.g[k][k] for k in geometry.axis)]
+    if (cold := cold_form(warm, expand_all=True)) is None:
+        return None
+    known = dict(zip(warm, cold, strict=True))
+    entries, units, scales, lengths = (
+        rewrite(nodes, lambda node, *_: known.get(node))
+        for nodes in (tensor.entries, tensor.units, tensor.scales, geometry.lengths)
+    )
+    if quantity.takes_velocities:
+        # Its own scales hold the terms of the acceleration too, and those have no cold form.
+        scales = vector_scales(entries, norm_scales(entries, units))
+    # The forms that were tried and dropped stay behind in the old graph.
+    return list(map(Graph().copies, (entries, units, scales, lengths)))
 
 
 Task = ArrayTask | MetricTask

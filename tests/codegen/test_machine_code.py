@@ -84,7 +84,7 @@ def test_a_kernel_just_below_the_limit_of_operations():
         total = graph.zero
         for _ in range(n):
             total = total * graph.argument(0) + 1
-        program = Program((x,), [total], [graph.zero], [1e-12], (), "", lambda: program)
+        program = Program((x,), [total], [graph.zero], [1e-12], (), "", lambda _: program)
         assert program.length > 0.999 * MAX_NODES
         evaluator, near = Evaluator(program, eager=True), 1 - 2.0**-20
         right = -np.expm1(n * np.log1p(near - 1)) * 2**20

@@ -31,7 +31,13 @@ NUMBERS = [Fraction(1), Fraction(1, 3), Fraction(10**15), Fraction(1, 10**9), Fr
 def program_of(output, tolerance):
     zero = output.graph.zero
     return Program(
-        symbols("x y"), [output], [zero], [tolerance], (), "", lambda: program_of(output, tolerance)
+        symbols("x y"),
+        [output],
+        [zero],
+        [tolerance],
+        (),
+        "",
+        lambda _: program_of(output, tolerance),
     )
 
 

@@ -42,7 +42,7 @@ def program_of(args, expr):
 def raw_program(outputs, scales):
     """Return a program of one argument that no lowering has improved."""
     tolerances, shape = [TOLERANCE] * len(outputs), (len(outputs),)
-    program = Program((x,), outputs, scales, tolerances, shape, "", lambda: program)
+    program = Program((x,), outputs, scales, tolerances, shape, "", lambda _: program)
     return program
 
 

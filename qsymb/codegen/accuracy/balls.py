@@ -3,7 +3,7 @@
 The rule is that of `settling.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -11,7 +11,7 @@ from typing import TypeAlias
 from flint import arb, fmpq
 
 from qsymb.codegen.accuracy import settling
-from qsymb.codegen.accuracy.extremes import with_gaps
+from qsymb.codegen.accuracy.extremes import gaps
 from qsymb.codegen.accuracy.flint_source import NAN, UNKNOWN, Run, in_flint
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
 from qsymb.codegen.accuracy.table import MOST_BITS
@@ -97,9 +97,9 @@ class Balls:
     """The outputs at single points, each to a given number of bits of its size or of its scale."""
 
     def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
-        self._width = len(outputs)
-        self._nodes = in_primitives([*with_gaps(outputs, n_args), *scales])
-        self.source, self._function = in_flint(self._nodes, 2 * n_args)
+        self._outputs, self._width, self._n_args = outputs, len(outputs), n_args
+        self._nodes = in_primitives([*outputs, *scales])
+        self.source, self._function = in_flint(self._nodes, n_args)
 
     def __call__(self, point: Sequence[Number], bits: int, limits: bool = True) -> list[arb]:
         """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN."""
@@ -109,6 +109,8 @@ class Balls:
         missing = [n for n, value in values.items() if any(value is x for x in without)]
         if missing and limits and len(point):
             with precision(_first_bits(bits)):
+                in_gap = self._gaps(Run(), *map(arb, point))
+                missing = [n for n in missing if in_gap[n] == 0]
                 span = self._span(point, found.run)
                 try:
                     values |= self._limits(point, missing, bits, span, uses_scales=True)
@@ -130,10 +132,9 @@ class Balls:
         while True:
             with precision(working_bits):
                 run, args = Run(), [arb(x) for x in point]
-                moved = (
-                    [x + shift for x, shift in zip(args, shifts, strict=True)] if shifts else args
-                )
-                balls = self._function(run, *moved, *args)
+                if shifts:
+                    args = [x + shift for x, shift in zip(args, shifts, strict=True)]
+                balls = self._function(run, *args)
                 scales = [x if x.is_finite() else ZERO for x in balls[self._width :]]
                 if not (scales and uses_scales):
                     scales = [ZERO] * self._width
@@ -144,6 +145,10 @@ class Balls:
             if working_bits >= most_bits or all(x is not UNKNOWN for x in values.values()):
                 return _Samples(values, scales, run, working_bits)
             working_bits *= 2
+
+    @cached_property
+    def _gaps(self) -> Callable[..., list[arb]]:
+        return in_flint(in_primitives(gaps(self._outputs)), self._n_args)[1]
 
     @cached_property
     def _span_of_constants(self) -> int:

@@ -119,9 +119,11 @@ def _needs_digits(program: Program, sharpen: bool) -> Node:
     groups: dict[int, list[tuple[Node, Node]]] = {}
     if not program.turns_complex:
         analysis.trace_domain(program.outputs)
-    for value, *allowed in zip(program.outputs, program.scales, program.tolerances, strict=True):
+    for n, value in enumerate(program.outputs):
         group = groups.setdefault(analysis.not_real.sets.get(value, 0), [])
-        group.append((value, analysis.misses(value, *allowed, sharpen)))
+        group.append(
+            (value, analysis.misses(value, program.scales[n], program.tolerances[n], sharpen))
+        )
     anywhere = in_domain = graph.false
     for not_real, group in groups.items():
         values, misses = zip(*group, strict=True)

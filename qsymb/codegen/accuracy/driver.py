@@ -19,7 +19,7 @@ from qsymb.codegen.accuracy.algebraic import (
 )
 from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
 from qsymb.codegen.accuracy.balls import Balls
-from qsymb.codegen.accuracy.extremes import saturating, with_gaps
+from qsymb.codegen.accuracy.extremes import gaps, saturating
 from qsymb.codegen.accuracy.registers import Label
 from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
 from qsymb.codegen.accuracy.table import GUARD_BITS, MOST_BITS, SIZE_OF_UNKNOWN, Table
@@ -114,8 +114,7 @@ class _Driver:
     def _run(self) -> None:
         """Compute the balls of the samples and of their scales, at the point."""
         tied(self.asm).set(0)
-        args = [*self.point.items, *self.asm.args.items]
-        values = translate(self.asm, [*self.outputs, *self.scale_nodes], args)
+        values = translate(self.asm, [*self.outputs, *self.scale_nodes], self.point.items)
         for register, value in zip([*self.samples.items, *self.scales.items], values, strict=True):
             register.set(value)
 
@@ -136,7 +135,7 @@ class _Driver:
             asm.jump(end, asm.bits - (MOST_BITS - 1))
             asm.set_bits(smaller(asm.bits * 2, MOST_BITS))
 
-    def table(self) -> Table:
+    def table(self, gaps: Sequence[Node]) -> Table:
         asm = self.asm
         asm.set_bits(FIRST_BITS)
         self.uses_scales.set(1)
@@ -150,6 +149,9 @@ class _Driver:
             needs_limits.set(larger(needs_limits, is_missing))
         if len(self.point):
             with asm.if_positive(needs_limits):
+                if any(gap.varies for gap in gaps):
+                    for k, in_gap in enumerate(translate(asm, gaps, asm.args.items)):
+                        self.missing[k] = in_gap.choose(0, self.missing[k])
                 self._take_limits()
         return asm.table()
 
@@ -255,12 +257,13 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
     With `calls`, functions that the library lacks are left to the interpreter. Otherwise they are
     refused in the name of the `user`, such as "C".
     """
-    exact, width = program.exact, len(program.outputs)
-    outputs = with_gaps(saturating(exact.outputs), len(program.args))
-    nodes = in_primitives([*outputs, *exact.scales])
+    exact, width = program.with_cold.exact, len(program.outputs)
+    nodes = in_primitives([*saturating(exact.outputs), *exact.scales, *gaps(exact.outputs)])
     nodes = nodes if calls else rewrite(nodes, _as_number)
     if not calls and (missing := lacking_in_library(nodes)):
         raise InvalidInput(
             f"{user} has no function {', '.join(missing)}. Use the numpy or mpmath backend."
         )
-    return _Driver(nodes[:width], nodes[width:], len(program.args)).table()
+    return _Driver(nodes[:width], nodes[width : 2 * width], len(program.args)).table(
+        nodes[2 * width :]
+    )

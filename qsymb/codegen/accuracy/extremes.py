@@ -29,10 +29,7 @@ SATURATED: dict[str, Callable[..., tuple[Node, Node]]] = {
 
 def _certainly(condition: Node) -> Node:
     """Return a condition that is false, not undecided or NaN, where the given one is those."""
-    graph = condition.graph
-    if not condition.varies:
-        return condition
-    return graph.make("select", ~condition, graph.zero, graph.one).call("estimate") > 0.75
+    return condition.graph.make("certainly", condition) if condition.varies else condition
 
 
 def saturating(outputs: Sequence[Node]) -> list[Node]:
@@ -65,11 +62,10 @@ def saturating(outputs: Sequence[Node]) -> list[Node]:
     return [b if is_safe[a] else a for a, b in zip(outputs, new, strict=True)]
 
 
-def with_gaps(outputs: Sequence[Node], n_args: int) -> list[Node]:
-    """Return outputs that stay NaN when a limit is taken, if the point's own branch is not real.
+def gaps(outputs: Sequence[Node]) -> list[Node]:
+    """Return for each output 1 where the branch that the point takes is not real, and else 0.
 
-    A limit could otherwise bring a value across a jump. The results take the arguments twice: as
-    moved along a direction, and then those of the point itself.
+    No limit is taken there, since it could bring a value across a jump.
     """
     nodes = ancestry(outputs)
     estimated: set[Node] = set()
@@ -79,7 +75,7 @@ def with_gaps(outputs: Sequence[Node], n_args: int) -> list[Node]:
     # An estimate chooses between equal forms, which is no jump.
     jumps = {node for node in nodes if node.op == "select" and node.args[0] not in estimated}
     if not jumps:
-        return list(outputs)
+        return [output.graph.zero for output in outputs]
     graph = nodes[0].graph
     not_real, in_gap = dict.fromkeys(nodes, graph.false), dict.fromkeys(nodes, graph.false)
     for node in nodes:
@@ -97,8 +93,4 @@ def with_gaps(outputs: Sequence[Node], n_args: int) -> list[Node]:
             if (distance := margin(*node.args)) not in graph.nonnegative:
                 not_real[node] |= distance < 0
 
-    def unmoved(node: Node, *_: Node) -> Node | None:
-        return graph.argument(n_args + node.detail) if node.op == "arg" else None
-
-    gaps = rewrite([in_gap[output] for output in outputs], unmoved)
-    return [_certainly(gap).select(graph.nan, x) for gap, x in zip(gaps, outputs, strict=True)]
+    return [_certainly(in_gap[output]).select(1, 0) for output in outputs]

@@ -104,6 +104,7 @@ class BallPrinter(Printer):
         "and": "run.both({}, {})",
         "or": "run.either({}, {})",
         "not": "run.opposite({})",
+        "certainly": "{} is True",
         "select": "run.select({}, {}, {})",
         "abs": "abs({})",
         "estimate": "run.estimate({})",

@@ -39,9 +39,8 @@ def _without_copies(routine: Routine, mentions: Counter[Slot]) -> Routine:
         last = kept[-1] if kept else None
         if isinstance(line, Line) and line.is_copy and isinstance(last, Line):
             source = line.fields[2]
-            is_passing = isinstance(source, Slot) and source.register is None
-            if is_passing and last.fields[0] is source and mentions[source] == 2:
-                if last.op != Op.STORE:
+            if isinstance(source, Slot) and source.register is None and mentions[source] == 2:
+                if last.fields[0] is source and last.op != Op.STORE:
                     last.fields[0] = line.fields[0]
                     continue
         kept.append(line)

@@ -142,7 +142,7 @@ class Rounding:
     ) -> tuple[list[Node], list[float], float]:
         """Write each term (m, w) as w·m ≤ error · r·m, and return the r·m, the r and that error.
 
-        The first term keeps its magnitude as it is, and so does any whose weight is nearly as large.
+        The first term keeps its magnitude as it is, as does any whose weight is nearly as large.
         """
         first = terms[0][1]
         error = max(weight for _, weight in terms if weight < 1.125 * first)

@@ -81,6 +81,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "le": lambda a, b: (a - b).choose(0, 1),
     "eq": lambda a, b: 1 - is_nonzero(a - b),
     "not": lambda a: 1 - a,
+    "certainly": lambda a: is_zero(1 - a).choose(1, 0),
     "and": lambda a, b: is_zero(b).choose(0, a.choose(b, 0)),
     "or": lambda a, b: is_zero(1 - b).choose(1, a.choose(1, b)),
 }

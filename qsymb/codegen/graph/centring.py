@@ -61,7 +61,7 @@ def _centred_once(p: Polynomial) -> Polynomial | None:
         if len(centred) < len(p):
             sizes = {powers: abs(coefficient) for powers, coefficient in centred.items()}
             grown = _substituted(sizes, offset, t, abs(c), unit)
-            if all(size <= MOST_GROWTH * abs(p.get(key, 0)) for key, size in grown.items()):
+            if all(key in p and size / abs(p[key]) <= MOST_GROWTH for key, size in grown.items()):
                 return centred
     return None
 

@@ -53,10 +53,11 @@ class _Risks:
                     self.cancelling.update([node] * (node.op == "sub"))
 
 
-def is_cold(outputs: Sequence[Node]) -> Node:
-    """Return the condition under which the outputs are better computed in their cold form."""
-    graph, nodes = outputs[0].graph, ancestry(outputs)
-    risks, exponents = _Risks(nodes), Exponents(graph)
+def is_cold(outputs: Sequence[Node]) -> Node | None:
+    """Return the condition under which the outputs are better in their cold form, if any."""
+    if not outputs:
+        return None
+    risks, exponents = _Risks(ancestry(outputs)), Exponents(outputs[0].graph)
     multiples: dict[Node, dict[Fraction, Node]] = defaultdict(dict)
     for node in ancestry(risks.overflowing | risks.cancelling):
         if node.op not in EXPONENTIALS and node.op != "tanh":
@@ -65,13 +66,14 @@ def is_cold(outputs: Sequence[Node]) -> Node:
         if exponents.polynomials.read(x) and not exponents.is_modest(x):
             lead, direction = exponents.direction(x)
             multiples[direction][abs(lead)] = x
-    tests = []
+    tests: list[Node] = []
     for by_factor in multiples.values():
         # The least multiple of an exponent is a gap between levels. The others are its powers.
         least, most = min(by_factor), max(by_factor)
-        limit = min(OVERFLOWING, CANCELLING * most / least) if risks.cancelling else OVERFLOWING
+        cancels_from = CANCELLING * most / least if risks.cancelling else OVERFLOWING
+        limit = min(float(cancels_from), OVERFLOWING)
         tests.append(abs(by_factor[most].call("estimate")) > limit)
-    return reduce(operator.or_, tests, graph.false)
+    return reduce(operator.or_, tests) if tests else None
 
 
 def cold_form(outputs: Sequence[Node], expand_all: bool) -> list[Node] | None:
@@ -87,10 +89,5 @@ def cold_form(outputs: Sequence[Node], expand_all: bool) -> list[Node] | None:
     return None
 
 
-def with_cold_form(outputs: Sequence[Node]) -> list[Node]:
-    """Return the outputs, in their cold form at the points where that is the better one."""
-    condition = is_cold(outputs) if outputs else None
-    if condition is None or condition is condition.graph.false:
-        return list(outputs)
-    cold = cold_form(outputs, expand_all=False) or outputs
-    return [condition.select(*pair) for pair in zip(cold, outputs, strict=True)]
+def either(condition: Node, if_cold: Sequence[Node], if_warm: Sequence[Node]) -> list[Node]:
+    return [condition.select(*pair) for pair in zip(if_cold, if_warm, strict=True)]

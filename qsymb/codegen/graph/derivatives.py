@@ -6,7 +6,6 @@ from typing import Any
 
 from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import BOOLEAN, Node, ancestry
-from qsymb.codegen.graph.schedule import Conditions, conditions_of, where
 from qsymb.core import InvalidInput
 
 
@@ -102,32 +101,3 @@ def derivatives(values: Sequence[Node], variables: Sequence[Node], order: int) -
         indices = product(range(count), repeat=rank)
         result.append([node for index in indices for node in level[tuple(sorted(index))]])
     return result
-
-
-def _share(node: Node, operand: Node, slope: Node) -> Node:
-    """Return `slope` times the derivative of a node in one operand."""
-    return _chain(node, lambda arg: slope if arg is operand else node.graph.zero)
-
-
-def influences(output: Node) -> dict[Node, tuple[Node, Conditions]]:
-    """Return the derivative of an output in each node below it, and when that node is in use."""
-    graph, nodes = output.graph, ancestry([output])
-    conditions = conditions_of([output], nodes)
-    shares: dict[Node, list[Node]] = {output: [graph.one]}
-    found = {}
-    for node in reversed(nodes):
-        if node not in shares:
-            continue
-        slope = graph.sum(shares[node])
-        found[node] = slope, conditions[node]
-        for position, arg in enumerate(node.args if node.varies else ()):
-            is_order = node.op in FUNCTIONS and (not arg.varies or partials(node)[position] is None)
-            if arg.op in BOOLEAN or is_order or arg in node.args[:position]:
-                continue
-            # A branch's own nodes are in use only where it is taken, so they need no second test.
-            if node.op == "select":
-                share, when = slope, conditions[node] | {(node.args[0], position == 1)}
-            else:
-                share, when = _share(node, arg, slope), conditions[node]
-            shares.setdefault(arg, []).append(where(when - conditions[arg], share))
-    return found

@@ -214,7 +214,8 @@ class Exponents:
         read, is_nonnegative = self.polynomials.read, self.polynomials.is_nonnegative
         planes = list(self._planes)
         while True:
-            counts = Counter(m for p in [leaf, *map(self._planes.get, planes)] for m in read(p))
+            sides = [leaf, *(self._planes[plane] for plane in planes)]
+            counts = Counter(m for side in sides for m in read(side))
             free = {m for m, count in counts.items() if count == 1 and not is_nonnegative(m)}
             tied = [plane for plane in planes if free.isdisjoint(read(self._planes[plane]))]
             if len(tied) == len(planes):

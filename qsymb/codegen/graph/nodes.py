@@ -15,7 +15,7 @@ from typing import Any
 from qsymb.core import check_size
 
 MAX_NODES = 2_000_000
-BOOLEAN = frozenset({"lt", "le", "eq", "and", "or", "not", "true", "false"})
+BOOLEAN = frozenset({"lt", "le", "eq", "and", "or", "not", "true", "false", "certainly"})
 
 
 class Node:
@@ -220,6 +220,13 @@ class Graph:
         (a, a_negated), (b, b_negated) = _unsigned(a), _unsigned(b)
         quotient = self.make("div", a, b)
         return -quotient if a_negated != b_negated else quotient
+
+    def copies(self, outputs: Sequence[Node]) -> list[Node]:
+        """Return another graph's nodes in this one."""
+        new: dict[Node, Node] = {}
+        for node in ancestry(outputs):
+            new[node] = self.make(node.op, *map(new.__getitem__, node.args), detail=node.detail)
+        return [new[node] for node in outputs]
 
     def connect(self, op: str, a: Node, b: Node) -> Node:
         neutral = self.true if op == "and" else self.false

@@ -39,18 +39,12 @@ def conditions_of(outputs: Sequence[Node], nodes: list[Node]) -> dict[Node, Cond
             known = conditions.setdefault(arg, needed)
             if known is not needed and not known <= needed:
                 conditions[arg] = known & needed
-    return conditions
+    # A constant such as −∞ is no array, so NumPy cannot pick a branch's points out of it.
+    return conditions | {node: ALWAYS for node in nodes if not node.varies}
 
 
 def _ordered(when: Conditions) -> tuple[tuple[Node, bool], ...]:
     return tuple(sorted(when, key=lambda pair: (pair[0].index, pair[1])))
-
-
-def where(when: Conditions, value: Node) -> Node:
-    """Return a value where some conditions hold, and 0 elsewhere, even if it is NaN there."""
-    for test, wanted in _ordered(when):
-        value = test.select(value, 0) if wanted else test.select(0, value)
-    return value
 
 
 def _stages(nodes: list[Node], conditions: dict[Node, Conditions]) -> dict[Node, int]:
@@ -74,8 +68,6 @@ def schedule(outputs: Sequence[Node]) -> tuple[list[Block], Counter[Node]]:
     """Return the blocks that compute the outputs, and how often each node is read."""
     nodes = [node for node in ancestry(outputs) if node.args]
     conditions = conditions_of(outputs, nodes)
-    # A constant such as −∞ is no array, so NumPy cannot pick a branch's points out of it.
-    conditions |= {node: ALWAYS for node in nodes if not node.varies}
     stages = _stages(nodes, conditions)
     ordered = {when: _ordered(when) for when in set(conditions.values())}
     ranks = {when: [(test.index, side) for test, side in pairs] for when, pairs in ordered.items()}

@@ -108,7 +108,7 @@ def _over_powers(order: tuple[int, int], a: Node, b: Node, integral: Node) -> No
 
 
 def log_mean(order: tuple[int, int], a: Node, b: Node) -> Node:
-    """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds with P of `weight_polynomial`."""
+    """Return ∂_aⁱ ∂_bʲ of the log mean: a⁻ⁱ b⁻ʲ ∫₀¹ P(s) aˢ b¹⁻ˢ ds, P a `weight_polynomial`."""
     i, j = order
     log = _log_ratio(a, b)
     if order == (0, 0):

@@ -14,7 +14,7 @@ from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.graph.functions import lacking
 from qsymb.codegen.graph.nodes import Node, ancestry
 from qsymb.codegen.graph.printing import argument_names, define
-from qsymb.codegen.machine.kernel import compile_kernel
+from qsymb.codegen.machine.kernel import MachineCode, compile_kernel
 from qsymb.codegen.machine.more_digits import MoreDigits
 from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
@@ -53,10 +53,10 @@ class Evaluator:
         self.program = program
         self.width = len(program.outputs)
         self._eager = eager
+        self._fallback = fallback
         self._more_digits: MoreDigits = fallback._more_digits if fallback else MoreDigits(program)
-        self._redone = fallback.at_points if fallback else self._more_digits
         self._spent = 0.0
-        self._kernel: Any = None
+        self._kernel: MachineCode | None = None
         count = len(program.args)
         self._rows = (ctypes.c_int64 * (2 * count))(
             *(n for k in range(count) for n in (8 * k, 8 * count))
@@ -97,7 +97,7 @@ class Evaluator:
 
     @cached_property
     def for_batches(self) -> "Evaluator":
-        """The evaluator for many points: one that tries the formula as written, if that is short."""
+        """The evaluator for many points, which tries the formula as written if that is short."""
         written = self.program.as_written
         if written is None or len(ancestry(written)) > WORTH_TRYING * self.program.length:
             return self
@@ -106,12 +106,17 @@ class Evaluator:
             replace(self.program, outputs=written, turns_complex=True), self._eager, self
         )
 
-    def kernel(self) -> Any:
+    @cached_property
+    def with_cold(self) -> "Evaluator":
+        """The evaluator whose floats hold at cold points too."""
+        program = self.program.with_cold
+        return self if program is self.program else Evaluator(program, self._eager)
+
+    def kernel(self) -> MachineCode:
         """Return the machine code, compiling it if need be."""
         if self._kernel is None:
             *outputs, flag = self._nodes
-            kernel, self.workspace = compile_kernel(outputs, flag, len(self.program.args))
-            self._kernel = kernel
+            self._kernel = compile_kernel(outputs, flag, len(self.program.args))
         return self._kernel
 
     def _account(self, count: int) -> None:
@@ -124,10 +129,10 @@ class Evaluator:
     def _fill(self, columns: Sequence[np.ndarray], out: np.ndarray) -> None:
         """Write the outputs of at least one point into contiguous `out`."""
         count = len(out)
-        if self._kernel is not None:
-            flags = np.empty(count + self.workspace, np.uint8)
+        if (code := self._kernel) is not None:
+            flags = np.empty(count + code.workspace, np.uint8)
             layout = np.array([(c.ctypes.data, c.strides[0]) for c in columns], np.int64)
-            if self._kernel(0, layout.ctypes.data, count, _address(out), _address(flags)):
+            if code.run(0, layout.ctypes.data, count, _address(out), _address(flags)):
                 self.redo(columns, out, flags)
         elif self.program.length > LONG and self._more_digits.has_multidoubles:
             out[:], is_accurate = self._more_digits.in_multidoubles(_rows(columns, count), 2)
@@ -152,10 +157,17 @@ class Evaluator:
         is_finite = np.isfinite(points).all(axis=1)
         out[rows[is_finite]] = self._redone(points[is_finite])
 
-    def with_more_digits(self, points: np.ndarray) -> np.ndarray:
-        """Return the outputs, (n, width), at finite points (n, arguments) without trying floats."""
-        out = np.full((len(points), self.width), np.nan)
-        self.redo(np.asarray(points, float).T, out, np.ones(len(points)))
+    def _redone(self, points: np.ndarray) -> np.ndarray:
+        if self._fallback is not None:
+            return self._fallback.at_points(points)
+        is_cold = self._more_digits.is_cold(points)
+        if not is_cold.any():
+            return self._more_digits(points)
+        out = np.empty((len(points), self.width))
+        out[is_cold] = self.with_cold.at_points(points[is_cold])
+        out[~is_cold] = self._more_digits(points[~is_cold])
+        # Once cold points have paid for machine code of their own, all points go there at once.
+        self._kernel = self.with_cold._kernel or self._kernel
         return out
 
     def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:
@@ -182,12 +194,12 @@ class Evaluator:
     def at_points(self, points: np.ndarray) -> np.ndarray:
         """Return the outputs, (n, width), at a C-contiguous float64 array (n, arguments)."""
         count = len(points)
-        if self._kernel is not None and 0 < count <= 1024:
-            out, flags = np.empty((count, self.width)), np.empty(count + self.workspace, np.uint8)
+        if (code := self._kernel) is not None and 0 < count <= 1024:
+            out, flags = np.empty((count, self.width)), np.empty(count + code.workspace, np.uint8)
             start = (
                 _address(points) if points.size and points.flags.writeable else points.ctypes.data
             )
-            if self._kernel(start, self._rows, count, _address(out), _address(flags)):
+            if code.run(start, self._rows, count, _address(out), _address(flags)):
                 self.redo(points.T, out, flags)
             return out
 

@@ -6,8 +6,8 @@ workspace. So the stack stays small, and compiling takes linear time, however lo
 
 import ctypes
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
 from qsymb.codegen.graph.schedule import Block, schedule
@@ -32,6 +32,13 @@ SIGNATURE = ctypes.CFUNCTYPE(
     ctypes.c_void_p,
     ctypes.c_void_p,
 )
+
+
+class MachineCode(NamedTuple):
+    """A function of the SIGNATURE, and the bytes of workspace that it needs after the flags."""
+
+    run: Callable[..., int]
+    workspace: int
 
 
 def _segments(blocks: Sequence[Block]) -> Iterator[list[Block]]:
@@ -127,8 +134,7 @@ def _main_test(outputs: Sequence[Node]) -> Node | None:
     return next((test for test, _ in tests.most_common(1)), None)
 
 
-def compile_kernel(outputs: Sequence[Node], flag: Node, n_args: int) -> tuple[Any, int]:
-    """Return a function of the SIGNATURE, and the bytes of workspace it needs after the flags."""
+def compile_kernel(outputs: Sequence[Node], flag: Node, n_args: int) -> MachineCode:
     nodes = [*outputs, flag]
     versions = {"whole": vectorised(nodes)}
     if (test := _main_test(outputs)) is not None:
@@ -149,7 +155,7 @@ def compile_kernel(outputs: Sequence[Node], flag: Node, n_args: int) -> tuple[An
         body = "call void @either(ptr %slots)"
     loop = _loop(body, n_args, len(outputs), width)
     text = "\n".join([*assembly.declarations.values(), *functions, ATTRIBUTES, loop])
-    return link(text, "kernel", SIGNATURE), 512 + 8 * width * n_slots
+    return MachineCode(link(text, "kernel", SIGNATURE), 512 + 8 * width * n_slots)
 
 
 _LAYOUT = """%offset_at{k} = getelementptr [2 x i64], ptr %layout, i64 {k}, i64 0

@@ -1,13 +1,16 @@
 """The points that floats cannot give: in 30 digits, then in 60, then in as many as they need."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
 
 from qsymb.codegen.accuracy.balls import Balls
-from qsymb.codegen.graph.functions import in_primitives
+from qsymb.codegen.accuracy.floats import in_floats
+from qsymb.codegen.graph.functions import in_primitives, lacking
 from qsymb.codegen.graph.nodes import Node
+from qsymb.codegen.graph.printing import define
+from qsymb.codegen.machine.numpy_source import numpy_kernel
 from qsymb.codegen.multidouble.interpreter import MultiDouble, has_operations
 from qsymb.codegen.program import Program
 from qsymb.core import progress
@@ -35,6 +38,23 @@ class MoreDigits:
     def _balls(self) -> Balls:
         exact = self._program.exact
         return Balls(exact.outputs, len(exact.args), exact.scales)
+
+    @cached_property
+    def _cold_test(self) -> Callable[..., None] | None:
+        program = self._program
+        if program.is_cold is None or program.form.cold:
+            return None
+        nodes = in_floats([program.is_cold])
+        nodes = [nodes[0].graph.true] if lacking(nodes, "numpy") else nodes
+        return define(numpy_kernel(nodes, [f"x{k}" for k in range(len(program.args))]), "kernel")
+
+    def is_cold(self, points: np.ndarray) -> np.ndarray:
+        """Tell which points should go to the program's cold form instead."""
+        found = np.zeros((len(points), 1), bool)
+        if self._cold_test is not None:
+            with np.errstate(all="ignore"):
+                self._cold_test(*points.T, found)
+        return found[:, 0]
 
     def in_multidoubles(self, points: np.ndarray, n_limbs: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the outputs, and which rows of them are accurate."""

@@ -102,7 +102,8 @@ def _allocate(
 ) -> tuple[list[list[int]], int]:
     """Give each step a register that is not in use. Return the rows, and the count of registers."""
     last_reader = {arg: node for node in steps for arg in node.args}
-    rows, free, count = [], [], len(registers)
+    rows, count = [], len(registers)
+    free: list[int] = []
     for node in steps:
         registers[node], count = (free.pop(), count) if free else (count, count + 1)
         operands = [registers[arg] for arg in node.args]

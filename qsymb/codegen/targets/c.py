@@ -9,11 +9,11 @@ from importlib.resources import files
 from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.accuracy.driver import table_of
 from qsymb.codegen.accuracy.table import Table
-from qsymb.codegen.graph.functions import require
+from qsymb.codegen.graph.functions import lacking, require
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.program import Program
 from qsymb.codegen.targets.c_statements import float_function, initializer
-from qsymb.codegen.targets.exports import name_in_use
+from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
 
 USER = "A C export"
 PRECISIONS = ("", "f", "l", "f16", "f32", "f64", "f128", "f32x", "f64x", "f128x")
@@ -83,6 +83,16 @@ _PROTOTYPE = """\
 static int qsymb_redone_{name}(const double *x, double *out);
 """
 _CHECK = "/* Whether a bound on the formula's rounding error is too large at this point. */"
+_COLD = "/* The formula with weights relative to the largest, and last whether that fails too. */"
+_TRY_COLD = """\
+    double cold[{width} + 1];
+    qsymb_cold_{name}(x, cold);
+    if (cold[{width}] == 0) {{
+        for (int k = 0; k < {width}; k++)
+            out[k] = cold[k];
+        return 1;
+    }}
+"""
 _REDONE = """\
 static int qsymb_redone_{name}(const double *x, double *out)
 {{
@@ -93,7 +103,7 @@ static int qsymb_redone_{name}(const double *x, double *out)
     for (int k = 0; k < {n_args}; k++)
         if (!isfinite(x[k]))
             return 0;
-    qsymb_table_{name}(x, out);
+{cold}    qsymb_table_{name}(x, out);
     return 1;
 }}
 """
@@ -112,13 +122,19 @@ def c_function(program: Program, name: str) -> str:
         return "\n".join([header, float_function(head, outputs, names, part_name)])
     opening = [f"if (qsymb_redone_{name}(x, out))", "    return;"]
     check = f"static void qsymb_check_{name}"
+    cold, try_cold = [], ""
+    if (nodes := checked_if_cold(program)) and not lacking(nodes, "c"):
+        signature = f"static void qsymb_cold_{name}"
+        cold = [_COLD, float_function(signature, nodes, names, f"qsymb_cold{{}}_{name}")]
+        try_cold = _TRY_COLD.format(name=name, width=len(outputs))
     sections = [
         header,
         _PROTOTYPE.format(name=name),
         float_function(head, outputs, names, part_name, opening),
         _CHECK,
         float_function(check, [needs_digits], names, f"qsymb_check{{}}_{name}"),
+        *cold,
         table_function(table_of(program, USER), f"static void qsymb_table_{name}"),
-        _REDONE.format(name=name, n_args=len(names)),
+        _REDONE.format(name=name, n_args=len(names), cold=try_cold),
     ]
     return "\n".join(sections)

@@ -14,6 +14,7 @@ from qsymb.codegen.accuracy.balls import Balls
 from qsymb.codegen.accuracy.floats import in_floats
 from qsymb.codegen.graph.functions import require
 from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.program import USUAL, Form
 from qsymb.codegen.tasks import Task, count_operations
 from qsymb.core import InvalidInput, as_array
 
@@ -22,11 +23,11 @@ class Compiled:
     """A numeric function of `args`. Its result has their broadcast shape, followed by `shape`."""
 
     backend: str
+    form = USUAL
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        # Ball arithmetic takes limits itself, and series would cap its precision.
-        self._program = task.program(exact=self.backend == "mpmath")
+        self._program = task.program(self.form)
         self.args = self._program.args
         self.shape = self._program.shape
 
@@ -72,10 +73,11 @@ class Compiled:
 
 class NumpyFunction(Compiled):
     backend = "numpy"
+    is_eager = False
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._evaluator = Evaluator(self._program, eager=self.backend == "numba")
+        self._evaluator = Evaluator(self._program, self.is_eager)
 
     @property
     def source(self) -> str:
@@ -112,6 +114,7 @@ class NumbaFunction(NumpyFunction):
     """Machine code from the second call on. Code under `numba.njit` may call it, on scalars."""
 
     backend = "numba"
+    is_eager = True
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -121,7 +124,7 @@ class NumbaFunction(NumpyFunction):
     def _jitted(self) -> Any:
         from qsymb.codegen.targets.numba import jitted
 
-        return jitted(self._evaluator)
+        return jitted(self._evaluator.with_cold)
 
     @property
     def _numba_type_(self) -> Any:
@@ -132,10 +135,19 @@ class MpmathFunction(Compiled):
     """Values correct to `mpmath.mp.prec`, however much the formula cancels."""
 
     backend = "mpmath"
+    # Ball arithmetic takes limits itself, and series would cap its precision.
+    form = Form(exact=True)
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._balls = Balls(self._program.outputs, len(self.args), self._program.scales)
+        is_cold = self._program.is_cold
+        self._is_cold = is_cold and Balls([is_cold.select(1, 0)], len(self.args))
+
+    @cached_property
+    def _cold_balls(self) -> Balls:
+        program = self._program.with_cold
+        return Balls(program.outputs, len(self.args), program.scales)
 
     @property
     def source(self) -> str:
@@ -148,7 +160,9 @@ class MpmathFunction(Compiled):
         results: list[Any] = []
         for index in np.ndindex(shape):
             point = [_exact(array[index], x) for array, x in zip(arrays, self.args, strict=True)]
-            results += map(_mpf, self._balls(point, mpmath.mp.prec + 4))
+            is_cold = self._is_cold and self._is_cold(point, 1, limits=False) == [1]
+            balls = self._cold_balls if is_cold else self._balls
+            results += map(_mpf, balls(point, mpmath.mp.prec + 4))
         if self._program.is_complex:
             results = list(map(mpmath.mpc, results[::2], results[1::2]))
         return np.array(results, dtype=object).reshape(shape + self.shape)[()]

@@ -101,7 +101,7 @@ class _Kernel(Kernel):
 
     @cached_property
     def source(self) -> str:
-        nodes = checked(self.program)
+        nodes = checked(self.in_graph, sharpen=False)
         if lacking(nodes, "jax"):
             # The host has every function, so all points go there.
             nodes = [nodes[0].graph.nan] * self.width + [nodes[0].graph.true]

@@ -13,9 +13,8 @@ _IN_USE: list[Any] = []
 
 def jitted(evaluator: Evaluator) -> Any:
     """Return a Numba function of scalars that runs the evaluator's machine code."""
-    kernel, width, shape = evaluator.kernel(), evaluator.width, evaluator.program.shape
+    (kernel, workspace), width, shape = evaluator.kernel(), evaluator.width, evaluator.program.shape
     _IN_USE.append(kernel)
-    workspace = 1 + evaluator.workspace
     count = len(evaluator.program.args)
     kind = np.complex128 if evaluator.program.is_complex else np.float64
     shaped = numba.njit((lambda flat: flat.reshape(shape)) if shape else (lambda flat: flat[0]))
@@ -29,7 +28,7 @@ def jitted(evaluator: Evaluator) -> Any:
     def function(*values: float) -> Any:
         if len(values) != count:
             raise TypeError("A compiled function got the wrong number of arguments.")
-        point, out, flags = np.empty(count), np.empty(width), np.empty(workspace, np.uint8)
+        point, out, flags = np.empty(count), np.empty(width), np.empty(1 + workspace, np.uint8)
         position = 0
         for value in numba.literal_unroll(values):
             point[position] = value

@@ -19,7 +19,7 @@ from qsymb.codegen.graph.nodes import Node, ancestry
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
-from qsymb.codegen.targets.exports import name_in_use
+from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
 from qsymb.core import InvalidInput
 
 USER = "A Python export"
@@ -63,7 +63,7 @@ _MORE_DIGITS = '''
 def _redo(columns, out):
     flags = np.empty((len(out), 1))
     _needs_digits(*columns, flags)
-    known = {{}}
+{try_cold}    known = {{}}
     for row in np.flatnonzero(flags):
         point = (*(float(column[row]) for column in columns),)
         if point not in known and np.isfinite(point).all():
@@ -94,6 +94,16 @@ _TABLE = """
 '''
 
 
+_TRY_COLD = """\
+    if flags.any():
+        # The same formula with weights relative to the largest, and last whether that fails too.
+        cold = np.empty((len(out), out.shape[1] + 1))
+        _cold_kernel(*columns, cold)
+        is_mended = (flags[:, 0] != 0) & (cold[:, -1] == 0)
+        out[is_mended], flags[is_mended] = cold[is_mended, :-1], 0
+"""
+
+
 def _copy_of(module: ModuleType) -> str:
     """Return a module's source without its docstring, and without its imports from qsymb."""
     source = inspect.getsource(module).split('"""', 2)[2]
@@ -106,7 +116,7 @@ def _rows(table: Table) -> str:
     return ",\n".join(",".join(rows[start : start + ROWS_PER_LINE]) for start in starts)
 
 
-def _more_digits(table: Table, check: str, name: str) -> str:
+def _more_digits(table: Table, check: str, try_cold: str, name: str) -> str:
     sources, sizes = [_copy_of(interpreter)], f"{table.n_registers}, {table.n_args}, "
     sizes += str(table.n_outputs)
     if name in vars(builtins):
@@ -116,6 +126,7 @@ def _more_digits(table: Table, check: str, name: str) -> str:
         sizes += f", {table.calls}, SpecialFunctions()"
     return _MORE_DIGITS.format(
         check=check,
+        try_cold=try_cold,
         interpreter=textwrap.indent("\n\n".join(sources), "    "),
         sizes=sizes,
         constants=textwrap.fill(" ".join(map(repr, table.constants)), 100, break_on_hyphens=False),
@@ -150,7 +161,12 @@ def python_module(program: Program, name: str) -> str:
     if flag is not flag.graph.false:
         table, (also_needed, check) = _table(program), _kernel([flag], names, "_needs_digits")
         needed = ["from functools import cache as _cache\n", *needed, *also_needed]
-        more_digits = _more_digits(table, check, name)
+        try_cold = ""
+        if (cold := checked_if_cold(program)) and not lacking(cold, "numpy"):
+            also_needed, cold_kernel = _kernel(cold, names, "_cold_kernel")
+            needed += also_needed
+            check, try_cold = f"{check}\n\n\n{cold_kernel}", _TRY_COLD
+        more_digits = _more_digits(table, check, try_cold, name)
     needed = list(dict.fromkeys(needed))
     helpers = [text for text in needed if text.startswith("def ")]
     meanings = (

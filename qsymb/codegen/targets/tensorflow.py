@@ -129,7 +129,7 @@ def _when_mapped(op: tf.Operation, rule: Callable[[list[tf.Tensor]], list[tf.Ten
 class _TensorflowKernel(Kernel):
     @cached_property
     def source(self) -> str:
-        nodes = checked(self.program)
+        nodes = checked(self.in_graph)
         require(nodes, "tensorflow", USER)
         return _TensorflowPrinter(nodes, argument_names(self.program.args, RESERVED)).source()
 

@@ -22,6 +22,8 @@ from qsymb.codegen.tasks import MetricTask, Task
 RESERVED = ("real", "zero", "never", "branch", "float", "kernel")
 # A branch shorter than this is quicker to run than to test for.
 WORTH_SKIPPING = 200
+# A cold form is several times as long as the usual one, and both would be traced.
+LONGEST_WITH_COLD_FORM = 150
 SUMS, PRODUCTS, POWERS = ("add", "sub"), ("mul", "div"), ("exp", "pow", "sqrt")
 
 # For each derivative taken, the latest first, the positions of the arguments that it is taken in.
@@ -127,7 +129,6 @@ def _entries(program: Program, columns: Sequence[int]) -> Program:
         scales=[program.scales[n] for n in columns],
         tolerances=[program.tolerances[n] for n in columns],
         shape=(len(columns) // (1 + program.is_complex),),
-        build_exact=lambda: _entries(program.exact, columns),
     )
 
 
@@ -152,7 +153,8 @@ def _partial_derivatives(
     places = np.arange(count ** len(variables) * width).reshape(*[count] * len(variables), width)
     indices = product(*([positions.index(k) for k in some] for some in variables))
     columns = [int(column) for index in indices for column in places[index]]
-    return _entries(program.derivative(len(variables), count), columns), positions
+    whole = program.derivative(len(variables), count)
+    return whole.mapped(lambda form: _entries(form, columns)), positions
 
 
 class Kernel:
@@ -167,6 +169,12 @@ class Kernel:
         self.evaluator = Evaluator(self.program)
         self.width = len(self.program.outputs)
         self._higher: dict[tuple[int, ...], Self] = {}
+
+    @property
+    def in_graph(self) -> Program:
+        """The form for tensor operations, which take milliseconds each to trace and compile."""
+        is_short = self.program.length <= LONGEST_WITH_COLD_FORM
+        return self.program.with_cold if is_short else self.program
 
     def __repr__(self) -> str:
         return f"<{self.program.description}, derivatives in {self._variables}>"
