@@ -36,9 +36,9 @@ class Target:
 
 
 BACKENDS = {
-    "numpy": Target("compiled", "NumpyFunction"),
-    "numba": Target("compiled", "NumbaFunction"),
-    "mpmath": Target("compiled", "MpmathFunction"),
+    "numpy": Target("numpy", "NumpyFunction"),
+    "numba": Target("numba", "NumbaFunction"),
+    "mpmath": Target("mpmath", "MpmathFunction"),
     "tensorflow": Target("tensorflow", "TensorflowFunction", extra="tensorflow"),
     "jax": Target("jax", "JaxFunction", extra="jax"),
 }

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from qsymb.codegen.graph.branches import Branches, Continuation, real_value, undefined
-from qsymb.codegen.graph.complexes import Complex, Value
-from qsymb.codegen.graph.lowering import Lowering
 from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node
+from qsymb.codegen.lowering.branches import Branches, Continuation, real_value, undefined
+from qsymb.codegen.lowering.complexes import Complex, Value
+from qsymb.codegen.lowering.lowering import Lowering
 from qsymb.codegen.series.regular import depths, regularised
 from qsymb.codegen.series.tails import is_root
 from qsymb.core import InvalidInput, as_expr

@@ -7,8 +7,8 @@ from typing import Any
 
 import sympy as sp
 
+from qsymb.codegen.cold.forms import cold_form, either, is_cold
 from qsymb.codegen.expressions import Expressions
-from qsymb.codegen.graph.cold import cold_form, either, is_cold
 from qsymb.codegen.graph.nodes import Graph, Node, ancestry, rewrite
 from qsymb.codegen.program import TOLERANCE, USUAL, Form, Program, entry_scales, norm_scales
 from qsymb.codegen.quantities import QUANTITIES, Geometry, Tensor, economical, vector_scales

@@ -17,10 +17,10 @@ import pytest
 import sympy as sp
 
 import qsymb as qs
-from qsymb.codegen.accuracy.algebraic import reciprocal
-from qsymb.codegen.accuracy.assembler import Assembler
-from qsymb.codegen.accuracy.interpreter import BallMachine
-from qsymb.codegen.accuracy.library import FUNCTIONS
+from qsymb.codegen.tables.algebraic import reciprocal
+from qsymb.codegen.tables.assembler import Assembler
+from qsymb.codegen.tables.interpreter import BallMachine
+from qsymb.codegen.tables.library import FUNCTIONS
 from qsymb.codegen.targets import c_statements
 from qsymb.codegen.targets.c import table_function
 from tests.codegen import precise

@@ -6,9 +6,9 @@ from functools import cache
 import mpmath as mp
 import pytest
 
-from qsymb.codegen.accuracy.assembler import Assembler
-from qsymb.codegen.accuracy.interpreter import NAN, UNKNOWN, BallMachine, from_float
-from qsymb.codegen.accuracy.library import FUNCTIONS, pi
+from qsymb.codegen.tables.assembler import Assembler
+from qsymb.codegen.tables.interpreter import NAN, UNKNOWN, BallMachine, from_float
+from qsymb.codegen.tables.library import FUNCTIONS, pi
 
 SIZES = [1e-300, 1e-9, 0.003, 0.06, 0.3, 0.5, 0.9, 1 - 2**-40]
 LARGE = [1.0, 1 + 2**-40, 1.5, 2.0, math.pi, 7.25, 100.0, 1e4]

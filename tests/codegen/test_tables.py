@@ -9,11 +9,11 @@ import sympy as sp
 
 import qsymb as qs
 from qsymb.codegen.accuracy.balls import Balls
-from qsymb.codegen.accuracy.driver import table_of
-from qsymb.codegen.accuracy.interpreter import BallMachine
 from qsymb.codegen.expressions import Expressions
 from qsymb.codegen.graph.nodes import Graph
 from qsymb.codegen.program import TOLERANCE, Program
+from qsymb.codegen.tables.driver import table_of
+from qsymb.codegen.tables.interpreter import BallMachine
 from qsymb.codegen.tasks import ArrayTask, MetricTask
 
 x, y, z = sp.symbols("x y z", real=True)

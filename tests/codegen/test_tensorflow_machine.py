@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from qsymb.codegen.accuracy.assembler import Assembler
-from qsymb.codegen.accuracy.table import SIZE_OF_NAN, SIZE_OF_UNKNOWN, SIZE_OF_ZERO
+from qsymb.codegen.tables.assembler import Assembler
+from qsymb.codegen.tables.table import SIZE_OF_NAN, SIZE_OF_UNKNOWN, SIZE_OF_ZERO
 from qsymb.codegen.targets.tensorflow_machine import NARROW, WIDE, TensorMachine
 from tests.codegen.backends import REGROUPED, exactly, of_expression, x, y
 

@@ -13,8 +13,13 @@ from flint import arb, fmpq
 from qsymb.codegen.accuracy import settling
 from qsymb.codegen.accuracy.extremes import gaps
 from qsymb.codegen.accuracy.flint_source import NAN, UNKNOWN, Run, in_flint
-from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
-from qsymb.codegen.accuracy.table import MOST_BITS
+from qsymb.codegen.accuracy.settling import (
+    DOUBLE_RANGE,
+    FIRST_BITS,
+    MOST_BITS,
+    SAMPLE_BITS,
+    WANTED_BITS,
+)
 from qsymb.codegen.graph.functions import in_primitives
 from qsymb.codegen.graph.nodes import Node
 from qsymb.core import precision

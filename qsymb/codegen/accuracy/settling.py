@@ -19,6 +19,7 @@ from typing import NamedTuple
 from qsymb.codegen.graph.nodes import Node, ancestry
 
 FIRST_BITS = 128
+MOST_BITS = 8192
 WANTED_BITS = 56
 # A ball below 2^−(this + the wanted bits) rounds to 0, and no argument is so small.
 DOUBLE_RANGE = 1024

@@ -7,11 +7,11 @@ from functools import cache
 from importlib.resources import files
 
 from qsymb.codegen.accuracy.bounds import checked
-from qsymb.codegen.accuracy.driver import table_of
-from qsymb.codegen.accuracy.table import Table
 from qsymb.codegen.graph.functions import lacking, require
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.program import Program
+from qsymb.codegen.tables.driver import table_of
+from qsymb.codegen.tables.table import Table
 from qsymb.codegen.targets.c_statements import float_function, initializer
 from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
 

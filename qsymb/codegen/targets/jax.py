@@ -20,7 +20,7 @@ from qsymb.codegen.accuracy.bounds import checked
 from qsymb.codegen.graph.functions import lacking
 from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.targets import tensors
-from qsymb.codegen.targets.compiled import Compiled, _real_array
+from qsymb.codegen.targets.compiled import Compiled, real_array
 from qsymb.codegen.targets.jax_host import on_host
 from qsymb.codegen.targets.jax_products import times, with_batch_first
 from qsymb.codegen.targets.tensors import Kernel, TensorPrinter
@@ -83,7 +83,7 @@ _widened.defjvps(lambda tangent, _, x: tangent.astype(float))
 def _as_double(value: object, symbol: sp.Symbol) -> jax.Array:
     leaves = jax.tree.leaves(value)
     if not any(isinstance(leaf, jax.Array) for leaf in leaves):
-        return jnp.asarray(_real_array(value, symbol).astype(float, copy=False))
+        return jnp.asarray(real_array(value, symbol).astype(float, copy=False))
     try:
         array = jnp.asarray(value)
     except (TypeError, ValueError) as error:

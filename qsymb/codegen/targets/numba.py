@@ -1,11 +1,15 @@
-"""A compiled function as Numba's nopython mode sees it."""
+"""The Numba backend: machine code at once, which nopython mode may call."""
 
+from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 
+from qsymb.codegen.accuracy.floats import in_floats
+from qsymb.codegen.graph.functions import require
 from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.targets.numpy import NumpyFunction
+from qsymb.codegen.tasks import Task
 
 # Numba copies a kernel's address into its callers, and never frees those.
 _IN_USE: list[Any] = []
@@ -13,6 +17,9 @@ _IN_USE: list[Any] = []
 
 def jitted(evaluator: Evaluator) -> Any:
     """Return a Numba function of scalars that runs the evaluator's machine code."""
+    # Only a caller under `numba.njit` needs Numba itself, which is slow to import.
+    import numba
+
     (kernel, workspace), width, shape = evaluator.kernel(), evaluator.width, evaluator.program.shape
     _IN_USE.append(kernel)
     count = len(evaluator.program.args)
@@ -39,3 +46,22 @@ def jitted(evaluator: Evaluator) -> Any:
         return shaped(out.view(kind))
 
     return function
+
+
+class NumbaFunction(NumpyFunction):
+    """Machine code from the second call on. Code under `numba.njit` may call it, on scalars."""
+
+    backend = "numba"
+    is_eager = True
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        require(in_floats(self._program.outputs), "c", "The numba backend")
+
+    @cached_property
+    def _jitted(self) -> Any:
+        return jitted(self._evaluator.with_cold)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._jitted._numba_type_

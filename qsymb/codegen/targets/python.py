@@ -10,15 +10,15 @@ from types import ModuleType
 
 import mpmath
 
-from qsymb.codegen.accuracy import calls, interpreter
 from qsymb.codegen.accuracy.bounds import checked
-from qsymb.codegen.accuracy.driver import table_of
-from qsymb.codegen.accuracy.table import Table
 from qsymb.codegen.graph.functions import lacking, require
 from qsymb.codegen.graph.nodes import Node, ancestry
 from qsymb.codegen.graph.printing import argument_names, quoted
 from qsymb.codegen.machine.numpy_source import RESERVED, block_length, numpy_kernel
 from qsymb.codegen.program import Program
+from qsymb.codegen.tables import calls, interpreter
+from qsymb.codegen.tables.driver import table_of
+from qsymb.codegen.tables.table import Table
 from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
 from qsymb.core import InvalidInput
 

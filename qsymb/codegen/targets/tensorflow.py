@@ -14,13 +14,13 @@ import sympy as sp
 import tensorflow as tf
 
 from qsymb.codegen.accuracy.bounds import checked
-from qsymb.codegen.accuracy.driver import table_of
 from qsymb.codegen.accuracy.floats import in_floats
 from qsymb.codegen.graph.functions import require
 from qsymb.codegen.graph.nodes import Node
 from qsymb.codegen.graph.printing import ATOM, Text, argument_names, define
+from qsymb.codegen.tables.driver import table_of
 from qsymb.codegen.targets import tensors
-from qsymb.codegen.targets.compiled import Compiled, _real_array
+from qsymb.codegen.targets.compiled import Compiled, real_array
 from qsymb.codegen.targets.subnormals import with_subnormals
 from qsymb.codegen.targets.tensorflow_machine import FEW_POINTS, TensorMachine
 from qsymb.codegen.targets.tensors import Kernel, TensorPrinter
@@ -93,7 +93,7 @@ def _is_plain(value: object) -> bool:
 
 def _as_double(value: object, symbol: sp.Symbol) -> tf.Tensor:
     if _is_plain(value):
-        return tf.constant(_real_array(value, symbol).astype(float, copy=False))
+        return tf.constant(real_array(value, symbol).astype(float, copy=False))
     try:
         tensor = tf.convert_to_tensor(value, dtype_hint=tf.float64)
     except (TypeError, ValueError, tf.errors.InvalidArgumentError) as error:

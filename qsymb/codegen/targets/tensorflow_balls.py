@@ -1,4 +1,4 @@
-"""The arithmetic of `accuracy/table.py` in TensorFlow operations, on several points at once.
+"""The arithmetic of `tables/table.py` in TensorFlow operations, on several points at once.
 
 A midpoint is Σ digits[k]·BASE^(exponent − k). Digits are signed and at most about BASE/2, so no
 carry runs far and the first digit has the sign of the whole (Avizienis's signed digits). Radii are
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from qsymb.codegen.accuracy.table import MOST_EXPONENT, SIZE_OF_NAN, SIZE_OF_UNKNOWN, SIZE_OF_ZERO
+from qsymb.codegen.tables.table import MOST_EXPONENT, SIZE_OF_NAN, SIZE_OF_UNKNOWN, SIZE_OF_ZERO
 
 # With this many bits, 500 products of two digits have an exact sum in a double.
 DIGIT_BITS = 23

@@ -1,4 +1,4 @@
-"""The ball machine of `accuracy/table.py` as one loop that XLA compiles, however long the table.
+"""The ball machine of `tables/table.py` as one loop that XLA compiles, however long the table.
 
 Each point has a lane with its own row. A step runs the earliest row that any lane is at, so lanes
 that part at a jump meet again. Entries are gathered, not sliced: XLA would compile again for each
@@ -12,7 +12,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from qsymb.codegen.accuracy.table import GUARD_BITS, LEAST_BITS, MOST_BITS, Op, Row, Table
+from qsymb.codegen.accuracy.settling import MOST_BITS
+from qsymb.codegen.tables.table import GUARD_BITS, LEAST_BITS, Op, Row, Table
 from qsymb.codegen.targets import tensorflow_balls as balls
 from qsymb.codegen.targets.tensorflow_balls import Ball, Raw
 

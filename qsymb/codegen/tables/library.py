@@ -6,9 +6,9 @@ exactly at a pole, and unknown where the operands are too wide to tell.
 
 from collections.abc import Callable
 
-from qsymb.codegen.accuracy import algebraic, elementary, special
-from qsymb.codegen.accuracy.assembler import Value
-from qsymb.codegen.accuracy.elementary import pi
+from qsymb.codegen.tables import algebraic, elementary, special
+from qsymb.codegen.tables.assembler import Value
+from qsymb.codegen.tables.elementary import pi
 
 __all__ = ["FUNCTIONS", "pi"]
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qsymb.codegen.accuracy.algebraic import (
+from qsymb.codegen.tables.algebraic import (
     NAN,
     UNKNOWN,
     absolute,
@@ -23,8 +23,8 @@ from qsymb.codegen.accuracy.algebraic import (
     sqrt,
     whole_power,
 )
-from qsymb.codegen.accuracy.assembler import Assembler, Operand, Value, shared
-from qsymb.codegen.accuracy.elementary import exp, log, log1p, n_terms, pi, sin
+from qsymb.codegen.tables.assembler import Assembler, Operand, Value, shared
+from qsymb.codegen.tables.elementary import exp, log, log1p, n_terms, pi, sin
 
 # The gamma functions stop at this accuracy, as the cost of Bernoulli numbers grows fast.
 MOST_GAMMA_BITS = 2560

@@ -45,7 +45,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 LEAST_BITS = 64
-MOST_BITS = 8192
 # What the library's functions may add to the working bits while they run.
 GUARD_BITS = 512
 

@@ -6,7 +6,7 @@ Python exports hold a copy of this source, after that of the interpreter, so it 
 from collections.abc import Callable
 from typing import Any
 
-from qsymb.codegen.accuracy.interpreter import NAN, UNKNOWN, ZERO, Ball
+from qsymb.codegen.tables.interpreter import NAN, UNKNOWN, ZERO, Ball
 
 MPMATH_NAMES = {
     "Ci": "ci",

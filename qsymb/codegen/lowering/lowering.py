@@ -10,11 +10,11 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from qsymb.codegen.graph.centring import centred
-from qsymb.codegen.graph.complexes import COMPLEX_RULES, Complex, Value
 from qsymb.codegen.graph.functions import FUNCTIONS
 from qsymb.codegen.graph.nodes import Graph, Node
-from qsymb.codegen.graph.rules import (
+from qsymb.codegen.lowering.centring import centred
+from qsymb.codegen.lowering.complexes import COMPLEX_RULES, Complex, Value
+from qsymb.codegen.lowering.rules import (
     MAX_MULTIPLIED_POWER,
     OF_RECIPROCAL,
     REAL_RULES,

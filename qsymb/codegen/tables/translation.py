@@ -6,8 +6,11 @@ A condition is the ball 1 or 0, or unknown where it is undecided, or NaN if an o
 import operator
 from collections.abc import Callable, Iterable, Sequence
 
-from qsymb.codegen.accuracy import library
-from qsymb.codegen.accuracy.algebraic import (
+from qsymb.codegen.graph.functions import FUNCTIONS
+from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
+from qsymb.codegen.graph.schedule import conditions_of, schedule
+from qsymb.codegen.tables import library
+from qsymb.codegen.tables.algebraic import (
     NAN,
     SIZE_LIMIT,
     UNKNOWN,
@@ -17,12 +20,9 @@ from qsymb.codegen.accuracy.algebraic import (
     larger,
     reciprocal,
 )
-from qsymb.codegen.accuracy.assembler import Assembler, Value, Variable, shared
-from qsymb.codegen.accuracy.registers import Label
-from qsymb.codegen.accuracy.table import SIZE_OF_UNKNOWN
-from qsymb.codegen.graph.functions import FUNCTIONS
-from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
-from qsymb.codegen.graph.schedule import conditions_of, schedule
+from qsymb.codegen.tables.assembler import Assembler, Value, Variable, shared
+from qsymb.codegen.tables.registers import Label
+from qsymb.codegen.tables.table import SIZE_OF_UNKNOWN
 
 # The machine has no ∞. A wide ball around 2 to this power stands for it: ∞ − ∞ never settles.
 INFINITE_EXPONENT = 2**40

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 
-from qsymb.codegen.graph.conjugates import with_conjugates
-from qsymb.codegen.graph.dominant import cancelled
-from qsymb.codegen.graph.exponents import Exponents
+from qsymb.codegen.cold.conjugates import with_conjugates
+from qsymb.codegen.cold.dominant import cancelled
+from qsymb.codegen.cold.exponents import Exponents
+from qsymb.codegen.cold.weights import EXPONENTIALS, Weights, takes_weights
 from qsymb.codegen.graph.nodes import Node, ancestry
-from qsymb.codegen.graph.weights import EXPONENTIALS, Weights, takes_weights
 
 # Below this exponent, a product of twenty weights is still within the range of floats.
 OVERFLOWING = 32

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from qsymb.codegen.cold.polynomials import Polynomial, Polynomials, plus, times
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
-from qsymb.codegen.graph.polynomials import Polynomial, Polynomials, plus, times
 
 OPERATIONS = frozenset({"arg", "number", "add", "sub", "neg", "mul", "sqrt"})
 # A longer sum is no gap between levels, and its square would be long.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from qsymb.codegen.accuracy.table import Op, Row
+from qsymb.codegen.tables.table import Op, Row
 
 
 @dataclass(eq=False)

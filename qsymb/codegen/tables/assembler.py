@@ -5,7 +5,7 @@
 >>> with asm.count(asm.args[0]) as k:
 ...     factorial.set(factorial * (k + 1))
 >>> asm.outputs[0] = factorial
->>> from qsymb.codegen.accuracy.interpreter import BallMachine
+>>> from qsymb.codegen.tables.interpreter import BallMachine
 >>> BallMachine(**vars(asm.table()))([5.0])
 [120.0]
 
@@ -23,8 +23,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import ParamSpec, TypeVar, cast
 
-from qsymb.codegen.accuracy.registers import Label, Line, Routine, Slot, link
-from qsymb.codegen.accuracy.table import GUARD_BITS, LEAST_BITS, MOST_BITS, Op, Table
+from qsymb.codegen.accuracy.settling import MOST_BITS
+from qsymb.codegen.tables.registers import Label, Line, Routine, Slot, link
+from qsymb.codegen.tables.table import GUARD_BITS, LEAST_BITS, Op, Table
 
 DOUBLE_BITS = 53
 # Powers of two up to this are far from both ends of the range of doubles.

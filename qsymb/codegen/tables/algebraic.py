@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qsymb.codegen.accuracy.assembler import Assembler, Operand, Value, shared
-from qsymb.codegen.accuracy.registers import Label
-from qsymb.codegen.accuracy.table import SIZE_OF_UNKNOWN
+from qsymb.codegen.tables.assembler import Assembler, Operand, Value, shared
+from qsymb.codegen.tables.registers import Label
+from qsymb.codegen.tables.table import SIZE_OF_UNKNOWN
 
 UNKNOWN, NAN = math.inf, math.nan
 # The size of a finite ball other than an exact 0 lies between this and its negative.

@@ -13,11 +13,11 @@ from operator import or_
 
 import sympy as sp
 
-from qsymb.codegen.graph.complexes import COMPLEX_RULES, Complex, Value
 from qsymb.codegen.graph.functions import FUNCTIONS
-from qsymb.codegen.graph.lowering import Lowering
 from qsymb.codegen.graph.nodes import Node, ancestry
-from qsymb.codegen.graph.rules import OF_RECIPROCAL, RECIPROCAL_OF
+from qsymb.codegen.lowering.complexes import COMPLEX_RULES, Complex, Value
+from qsymb.codegen.lowering.lowering import Lowering
+from qsymb.codegen.lowering.rules import OF_RECIPROCAL, RECIPROCAL_OF
 
 # An imaginary part this far below the real part is none: a double cannot tell.
 NEGLIGIBLE = Fraction(1, 2**60)

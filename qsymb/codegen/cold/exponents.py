@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache, reduce
 
+from qsymb.codegen.cold.polynomials import Polynomial, Polynomials, plus
 from qsymb.codegen.graph.nodes import Graph, Node
-from qsymb.codegen.graph.polynomials import Polynomial, Polynomials, plus
 
 # A larger tree counts as one variable. Like every limit here, this costs accuracy but not truth.
 MAX_PIECES = 48

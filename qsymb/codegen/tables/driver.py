@@ -5,7 +5,19 @@ from contextlib import contextmanager
 from fractions import Fraction
 
 from qsymb.codegen.accuracy import settling
-from qsymb.codegen.accuracy.algebraic import (
+from qsymb.codegen.accuracy.balls import Balls
+from qsymb.codegen.accuracy.extremes import gaps, saturating
+from qsymb.codegen.accuracy.settling import (
+    DOUBLE_RANGE,
+    FIRST_BITS,
+    MOST_BITS,
+    SAMPLE_BITS,
+    WANTED_BITS,
+)
+from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
+from qsymb.codegen.graph.nodes import Node, rewrite
+from qsymb.codegen.program import Program
+from qsymb.codegen.tables.algebraic import (
     NAN,
     UNKNOWN,
     absolute,
@@ -17,13 +29,10 @@ from qsymb.codegen.accuracy.algebraic import (
     reciprocal,
     smaller,
 )
-from qsymb.codegen.accuracy.assembler import Array, Assembler, Value, shared
-from qsymb.codegen.accuracy.balls import Balls
-from qsymb.codegen.accuracy.extremes import gaps, saturating
-from qsymb.codegen.accuracy.registers import Label
-from qsymb.codegen.accuracy.settling import DOUBLE_RANGE, FIRST_BITS, SAMPLE_BITS, WANTED_BITS
-from qsymb.codegen.accuracy.table import GUARD_BITS, MOST_BITS, SIZE_OF_UNKNOWN, Table
-from qsymb.codegen.accuracy.translation import (
+from qsymb.codegen.tables.assembler import Array, Assembler, Value, shared
+from qsymb.codegen.tables.registers import Label
+from qsymb.codegen.tables.table import GUARD_BITS, SIZE_OF_UNKNOWN, Table
+from qsymb.codegen.tables.translation import (
     INFINITE_EXPONENT,
     is_nan,
     is_nonzero,
@@ -32,9 +41,6 @@ from qsymb.codegen.accuracy.translation import (
     tied,
     translate,
 )
-from qsymb.codegen.graph.functions import FUNCTIONS, in_primitives
-from qsymb.codegen.graph.nodes import Node, rewrite
-from qsymb.codegen.program import Program
 from qsymb.core import InvalidInput
 
 

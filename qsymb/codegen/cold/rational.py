@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from qsymb.codegen.cold.polynomials import ARITHMETIC, Monomial, Polynomials
 from qsymb.codegen.graph.nodes import Node, ancestry
-from qsymb.codegen.graph.polynomials import ARITHMETIC, Monomial, Polynomials
 
 # A node that would pass one of these gets no value. Together they bound the time that FLINT takes.
 MAX_VARIABLES = 24

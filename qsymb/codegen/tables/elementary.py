@@ -11,7 +11,8 @@ from functools import reduce
 
 from flint import arb, ctx
 
-from qsymb.codegen.accuracy.algebraic import (
+from qsymb.codegen.accuracy.settling import MOST_BITS
+from qsymb.codegen.tables.algebraic import (
     NAN,
     UNKNOWN,
     absolute,
@@ -28,8 +29,8 @@ from qsymb.codegen.accuracy.algebraic import (
     sqrt,
     whole_power,
 )
-from qsymb.codegen.accuracy.assembler import DOUBLE_BITS, Assembler, Value, shared
-from qsymb.codegen.accuracy.table import MOST_BITS, MOST_EXPONENT
+from qsymb.codegen.tables.assembler import DOUBLE_BITS, Assembler, Value, shared
+from qsymb.codegen.tables.table import MOST_EXPONENT
 
 # An argument is halved until it is below 2^−h, with h this many times the root of the working bits.
 HALVINGS = 0.6

@@ -11,8 +11,8 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
+from qsymb.codegen.cold.exponents import Exponents, Piece
 from qsymb.codegen.graph import smooth
-from qsymb.codegen.graph.exponents import Exponents, Piece
 from qsymb.codegen.graph.nodes import Graph, Node, ancestry, rewrite
 
 EXPONENTIALS = frozenset({"exp", "expm1", "cosh", "sinh"})

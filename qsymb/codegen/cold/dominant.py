@@ -11,8 +11,8 @@ from fractions import Fraction
 
 from flint import fmpq
 
+from qsymb.codegen.cold.rational import MAX_DEGREE, Field, Product
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
-from qsymb.codegen.graph.rational import MAX_DEGREE, Field, Product
 
 # A product of weights costs about as much to evaluate as this many terms of its coefficient.
 TERMS_PER_WEIGHT = 10

@@ -1,0 +1,1 @@
+"""From SymPy expressions to the graph: real and complex values, and their branches."""

@@ -1,0 +1,1 @@
+"""More digits without FLINT: a small machine for ball arithmetic, and programs for it."""
