@@ -14,6 +14,7 @@ import sympy as sp
 import qsymb as qs
 from tests.benchmarks.bench_geometry import XYZ, markov_chain, qubit
 from tests.benchmarks.harness import Row, best, once
+from tests.transport.families import gibbs
 
 
 def with_threads(count, job):
@@ -55,6 +56,17 @@ def case(name, metric, lower, upper):
         note = f"Numba backend {1e6 * times[1]:.0f} µs"
         job = f"The same at {count:,} point{'s' * (count > 1)}"
         yield Row(job, times[0], cold, "`sympy.lambdify`", times[2], None, note)
+
+
+def cold_metrics():
+    """BKM metrics of spins in β, where βE reaches 90, and the Wasserstein one of a qubit."""
+    beta, h = sp.symbols("beta h", real=True)
+    three, (_, X, Y, Z) = qs.Pauli(3), qs.Pauli(1).basis
+    ring = -sum(three[word] for word in ("ZZI", "IZZ", "ZIZ", "ZII", "IZI", "IIZ"))
+    metric = qs.Model(gibbs(beta * ring), [beta]).fisher_metric("bkm")
+    yield from case("cold ring of three spins", metric, 5, 15)
+    model = qs.Model(gibbs(beta * X + h * Z), [beta, h], qs.Lindblad([X, Y, Z]))
+    yield from case("cold qubit", model.wasserstein_metric(), 5, 15)
 
 
 def formulas():
@@ -119,6 +131,7 @@ def rows():
     yield from case("Pauli-jump qubit", qubit(), -0.55, 0.55)
     yield from case("thermal qubit", qubit(thermal=True), -0.55, 0.55)
     yield from case("three-state chain", markov_chain(), 0.02, 0.48)
+    yield from cold_metrics()
     yield from formulas()
     yield from other_units()
     yield from more_digits()

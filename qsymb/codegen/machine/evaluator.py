@@ -130,7 +130,7 @@ class Evaluator:
         """Write the outputs of at least one point into contiguous `out`."""
         count = len(out)
         if (code := self._kernel) is not None:
-            flags = np.empty(count + code.workspace, np.uint8)
+            flags = np.empty(count + code.workspace, bool)
             layout = np.array([(c.ctypes.data, c.strides[0]) for c in columns], np.int64)
             if code.run(0, layout.ctypes.data, count, _address(out), _address(flags)):
                 self.redo(columns, out, flags)
@@ -195,7 +195,7 @@ class Evaluator:
         """Return the outputs, (n, width), at a C-contiguous float64 array (n, arguments)."""
         count = len(points)
         if (code := self._kernel) is not None and 0 < count <= 1024:
-            out, flags = np.empty((count, self.width)), np.empty(count + code.workspace, np.uint8)
+            out, flags = np.empty((count, self.width)), np.empty(count + code.workspace, bool)
             start = (
                 _address(points) if points.size and points.flags.writeable else points.ctypes.data
             )

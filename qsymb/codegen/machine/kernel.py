@@ -15,7 +15,7 @@ from qsymb.codegen.machine.assembly import ATTRIBUTES, Assembly, lanes, link
 from qsymb.codegen.machine.vector_math import vectorised
 
 # Operations in one function. LLVM takes more than linear time in this, and the stack holds them.
-SEGMENT = 1500
+SEGMENT = 2500
 # A program this short waits on its own results, so it takes two registers of points at once.
 SHORT = 400
 # Up to so many outputs are put in rows by shuffling vectors, and more of them one at a time.
