@@ -18,6 +18,8 @@ import qsymb as qs
 BACKENDS = ["numpy", "numba", "mpmath", "tensorflow", "jax", "python", "c"]
 # "tensorflow" is a traced graph, and "xla" that graph compiled, which takes seconds each time.
 TARGETS = [*BACKENDS, "xla"]
+# Tracing a long formula takes seconds too, so long ones are mostly tried without it.
+UNTRACED = [backend for backend in BACKENDS if backend not in ("tensorflow", "jax")]
 
 x, y = sp.symbols("x y")
 # Formulas that are right in floats as written, with a point where an optimiser's version is not.

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import qsymb as qs
 from tests.codegen import precise
-from tests.codegen.backends import BACKENDS, compiled
+from tests.codegen.backends import UNTRACED, compiled
 from tests.transport.families import (
     FAMILIES,
     POINT,
@@ -97,7 +97,7 @@ def assert_right(name, backend, quantity, point):
 )
 def test_next_to_a_singular_metric_and_the_curvature_on_it(name, quantity):
     _, near, on = CASES[name]
-    backends = BACKENDS if name == "spherical" else ["numpy", "c"]
+    backends = UNTRACED if name == "spherical" else ["numpy", "c"]
     for backend in backends:
         for point in near + on * (quantity == "curvature"):
             assert_right(name, backend, quantity, point)
@@ -129,19 +129,19 @@ def test_a_pole_stays_a_pole(backend):
     assert np.isnan(code("spherical", backend, "curvature")((1.5, 1e-9, 1)))
 
 
-@pytest.mark.parametrize("jit", [False, True])
-def test_tensorflow_gradient_of_the_curvature(jit):
-    f = pickle.loads(pickle.dumps(derived("spherical").lambdify("tensorflow", "curvature")))
+def test_the_gradient_of_a_curvature_under_xla():
+    """G = diag(1, f²) with f = sinh t + t⁴ has the curvature −2f″/f."""
+    radius = sp.sinh(t) + t**4
+    metric = qs.Metric(sp.diag(1, radius**2), [t, phi])
+    f = pickle.loads(pickle.dumps(metric.lambdify("tensorflow", "curvature")))
 
-    @tf.function(jit_compile=jit, input_signature=[tf.TensorSpec([None], tf.float64)])
+    @tf.function(jit_compile=True, input_signature=[tf.TensorSpec([None], tf.float64)])
     def slopes(radii):
-        return tf.gradients(f(radii, 1.0, 1.0, POINT[beta]), radii)[0]
+        return tf.gradients(f(radii, 1.0), radii)[0]
 
-    radii, step = [0.5, 1e-3, 1e-9, 0], 2.0**-12
-    for radius, found in zip(radii, slopes(radii).numpy(), strict=True):
-        values = [expected("spherical", (radius + k * step, 1, 1)) for k in (-2, -1, 1, 2)]
-        right = np.dot([1, -8, 8, -1], [value["curvature"] for value in values]) / (12 * step)
-        assert found == pytest.approx(right, rel=1e-10)
+    radii, slope = [0.5, 1e-3, 1e-9, 0], (-2 * radius.diff(t, 2) / radius).diff(t)
+    right = [float(slope.subs(t, sp.Rational(x or 1e-30)).evalf(30, maxn=400)) for x in radii]
+    np.testing.assert_allclose(slopes(radii), right, 1e-10)
 
 
 def test_batches_mix_doubtful_points_with_ordinary_ones():

@@ -80,6 +80,7 @@ def test_a_kernel_just_below_the_limit_of_operations():
         from qsymb.codegen.program import Program
         from qsymb.codegen.targets.numba import jitted
 
+        gc.disable()  # It would walk the two million nodes again and again.
         graph, n = Graph(), MAX_NODES // 2 - 10
         total = graph.zero
         for _ in range(n):

@@ -69,7 +69,8 @@ def transformed(chart, at, size, origin):
 
 @cache
 def derived(chart, size=scale, origin=shift):
-    return disc(CHARTS[chart][0].subs(u, (t - origin) / size), t).model().wasserstein_metric()
+    family = disc(CHARTS[chart][0].subs(u, (t - origin) / size), t)
+    return family.model().wasserstein_metric().subs(beta, POINT[beta])
 
 
 def function_of(metric, backend, quantity):
@@ -79,7 +80,7 @@ def function_of(metric, backend, quantity):
 
 def assert_tensor(f, constants, quantity, chart, at, size, origin):
     velocity, right = transformed(chart, at, size, origin)
-    values = {scale: size, shift: origin, beta: POINT[beta]}
+    values = {scale: size, shift: origin}
     found = f(at, 1, *velocity[: 2 * (quantity == "acceleration")], *map(values.get, constants))
     s = np.sqrt(np.diag(right["metric"]))
     if quantity in ("metric", "inverse"):
@@ -97,7 +98,7 @@ def cases():
     for m, backend in enumerate(BACKENDS):
         for n, quantity in enumerate(QUANTITIES):
             charts = list(CHARTS)
-            for chart in charts if backend in ("numpy", "python") else [charts[(m + n) % 3]]:
+            for chart in charts if backend == "numpy" else [charts[(m + n) % 4]]:
                 yield backend, quantity, chart
 
 
@@ -121,14 +122,14 @@ def test_the_tensor_law(backend, quantity, chart):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_curvature_at_the_polar_origin(backend):
-    metric = derived("rational")
+    metric = derived("affine")
     f = function_of(metric, backend, "curvature")
 
     @settings(max_examples=4)
     @given(SCALES, SHIFTS)
     def law(size, steps):
         origin = steps * size
-        assert_tensor(f, metric.constants, "curvature", "rational", origin, size, origin)
+        assert_tensor(f, metric.constants, "curvature", "affine", origin, size, origin)
 
     law()
 
@@ -159,5 +160,5 @@ def share_flagged(metric, quantity, columns):
 def test_ordinary_points_need_no_more_digits_in_any_units(quantity, size, origin):
     radii, *others = np.random.default_rng(0).uniform(0.1, 0.8, (4, 2000))
     columns = [origin + radii * float(size), others[0], others[1] * float(size), others[2]]
-    metric = derived("rational", size, origin).subs(beta, 1)
+    metric = derived("rational", size, origin)
     assert share_flagged(metric, quantity, columns) < 0.01
