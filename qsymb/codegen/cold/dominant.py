@@ -6,7 +6,7 @@ and no fixed number of digits would keep what is left. As polynomials they cance
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from flint import fmpq
@@ -63,7 +63,10 @@ class _Writer:
         self._factors: dict[int, Node] = {}
         self._written: dict[Node, Node] = {}
 
-    def write(self, outputs: Sequence[Node]) -> list[Node]:
+    def write(self, outputs: Sequence[Node], most_nodes: int) -> list[Node] | None:
+        """Return the outputs, or None if they take too many nodes."""
+        # Writing leaves some nodes unused, but never half of them.
+        end = len(self.graph.table) + 2 * most_nodes
         field, nodes, written = self.field, ancestry(outputs), self._written
         needed, as_products = {*outputs, *field.atoms}, set()
         for node in reversed(nodes):
@@ -75,12 +78,15 @@ class _Writer:
                 needed.update(node.args)
         # A product holds only atoms that are below its node, and so are written before it.
         for node in filter(needed.__contains__, nodes):
+            if len(self.graph.table) > end:
+                return None
             if node in as_products:
                 written[node] = self._product(field.values[node])
             else:
                 operands = (written.get(arg, arg) for arg in node.args)
                 written[node] = self.graph.make(node.op, *operands, detail=node.detail)
-        return [written[node] for node in outputs]
+        results = [written[node] for node in outputs]
+        return results if len(ancestry(results)) <= most_nodes else None
 
     def _is_short(self, value: Product | None) -> bool:
         return value is not None and all(
@@ -149,19 +155,19 @@ def _power(x: Node, n: int) -> Node:
 
 
 def cancelled(
-    outputs: Sequence[Node], expand_all: bool, limits: Iterable[int]
-) -> Iterator[list[Node]]:
-    """Yield the outputs as products of polynomials in their weights, once for each limit.
+    outputs: Sequence[Node], expand_all: bool, limits: Iterable[int], most_nodes: int
+) -> list[Node] | None:
+    """Return the outputs as products of polynomials in their weights, by the first limit that fits.
 
     A node with more weights than the limit in one factor is computed from its operands, as it was.
     Parts that hold no weight are multiplied out only with `expand_all`.
 
     >>> from qsymb.codegen.graph.nodes import Graph
     >>> weight = Graph().argument(0).call("exp")
-    >>> next(cancelled([1 - 1 / (1 + weight)], False, [2])) == [weight * (1 / (1 + weight))]
+    >>> cancelled([1 - 1 / (1 + weight)], False, [2], 100) == [weight * (1 / (1 + weight))]
     True
     """
     canonical = rewrite(outputs, _canonical)
     field = Field(canonical, expand_all)
-    for limit in limits:
-        yield _Writer(field, limit).write(canonical)
+    forms = (_Writer(field, limit).write(canonical, most_nodes) for limit in limits)
+    return next(filter(None, forms), None)

@@ -83,10 +83,8 @@ def cold_form(outputs: Sequence[Node], expand_all: bool) -> list[Node] | None:
     """
     if len(ancestry(outputs)) > MAX_OPERATIONS:
         return None
-    for form in cancelled(outputs, expand_all, WRITTEN_WEIGHTS):
-        if len(ancestry(form)) <= MAX_OPERATIONS:
-            return with_conjugates(Weights(outputs[0].graph).relative(form))
-    return None
+    form = cancelled(outputs, expand_all, WRITTEN_WEIGHTS, MAX_OPERATIONS)
+    return form and with_conjugates(Weights(outputs[0].graph).relative(form))
 
 
 def either(condition: Node, if_cold: Sequence[Node], if_warm: Sequence[Node]) -> list[Node]:
