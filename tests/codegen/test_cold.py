@@ -15,7 +15,7 @@ from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.machine.numpy_source import RESERVED, numpy_kernel
 from qsymb.codegen.tasks import ArrayTask, MetricTask
 from tests.codegen import precise
-from tests.codegen.backends import compiled
+from tests.codegen.backends import compiled, of_expression
 from tests.transport.families import TWO, X, Z, gibbs, pauli_jumps
 
 x, y, z = sp.symbols("x y z", real=True)
@@ -240,3 +240,13 @@ def test_derivatives_are_right_where_the_largest_weight_changes():
     _, gradient, hessian = qs.codegen.jets([x, y, z], sp.log(PARTITION), 2)([[900.0, 900.0, 900.0]])
     assert_close(gradient[0], [1 / 3] * 3)
     assert_close(hessian[0], np.eye(3) / 3 - 1 / 9)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "mpmath", "python", "c"])
+def test_the_decimation_of_an_ising_chain(backend):
+    exprs = [sp.atanh(sp.tanh(x) * sp.tanh(y)), sp.log(1 - sp.tanh(x))]
+    f = of_expression(backend, [x, y], exprs)
+    np.testing.assert_allclose(f(1e4, 1e4), [1e4 - np.log(2) / 2, np.log(2) - 2e4], 1e-12)
+    np.testing.assert_allclose(
+        f(1, 2), [np.log(np.cosh(3) / np.cosh(1)) / 2, np.log(2 / (1 + np.e**2))], 1e-12
+    )

@@ -343,3 +343,9 @@ def test_floats_keep_the_errors_that_the_table_claims(library):
 def test_every_trusted_function_has_its_claim_measured():
     measured = {node.op for node, rows, _, _ in claims()[1] if len(rows) > 20}
     assert {name for name, entry in FUNCTIONS.items() if entry.roundings > 1} <= measured
+
+
+@pytest.mark.parametrize("backend", ["numpy", "python"])
+def test_a_librarys_value_on_a_branch_cut_is_not_kept(backend):
+    on_cut = hyper([Rational(1, 2), Rational(1, 2)], [1], x)
+    assert np.isnan(function(backend, [on_cut, 1 / on_cut])(2, 0)).all()

@@ -219,3 +219,18 @@ def test_a_limit_brings_no_value_across_a_jump(backend):
         sp.Piecewise((sin(y) / y, x < 0), (log(x), True)),
     ]
     np.testing.assert_array_equal(function(backend, exprs)(-4, 0), [np.nan, np.nan, 1])
+
+
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_angles_on_the_axes_and_diagonals(backend):
+    angle = sp.atan2(y, x)
+    exprs = [floor(4 * angle / pi), holds(abs(angle) <= pi / 4), holds(sp.acos(x / 6) < pi / 3)]
+    f = function(backend, exprs)
+    ways = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)]
+    for (a, b), eighths in zip(ways, [0, 1, 2, 3, 4, -3, -2, -1], strict=True):
+        assert list(f(3 * a, 3 * b)) == [eighths, abs(eighths) <= 1, 0]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "c"])
+def test_the_distance_of_a_coin_from_itself(backend):
+    assert function(backend, sp.acos(sqrt(x) * sqrt(y) + sqrt(1 - x) * sqrt(1 - y)))(0.3, 0.3) == 0

@@ -129,7 +129,9 @@ def _needs_digits(program: Program, sharpen: bool) -> Node:
         values, misses = zip(*group, strict=True)
         inaccurate = reduce(operator.or_, dict.fromkeys(misses), analysis.is_unbounded(values))
         anywhere |= inaccurate
-        in_domain |= inaccurate & ~analysis.not_real.any_of(not_real)
+        # Some libraries give a number outside a function's real domain, and that must not stay.
+        has_no_value = reduce(operator.and_, (~value.equals(value) for value in values))
+        in_domain |= inaccurate & ~(analysis.not_real.any_of(not_real) & has_no_value)
     if in_domain is anywhere or in_domain is graph.false:
         return in_domain
     # As a branch, the domain is looked at only where it matters.

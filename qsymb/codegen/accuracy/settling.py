@@ -60,6 +60,7 @@ def directions(n_args: int) -> list[list[Step]]:
 
 
 def span_of_constants(outputs: Sequence[Node]) -> int:
-    """Return the bits of the longest numerator or denominator."""
-    numbers = (node.detail for node in ancestry(outputs) if node.op == "number")
+    """Return the bits of the longest numerator or denominator, but for those in estimates."""
+    estimates = {node for node in ancestry(outputs) if node.op == "estimate"}
+    numbers = (node.detail for node in ancestry(outputs, estimates) if node.op == "number")
     return max((n.bit_length() for x in numbers for n in x.as_integer_ratio()), default=0)

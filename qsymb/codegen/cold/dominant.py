@@ -34,6 +34,12 @@ def _canonical(node: Node, *args: Node) -> Node | None:
             return (x.call("exp") - (-x).call("exp")) / 2
         case "tanh":
             return 1 - 2 / (1 + (2 * x).call("exp"))
+        # Next to a pole, the distance from it is a sum in which weights can cancel exactly.
+        case "log1p":
+            return (x.call("estimate") < -0.5).select((1 + x).call("log"), x.call("log1p"))
+        case "atanh":
+            near_pole = ((1 + x) / (1 - x)).call("log") / 2
+            return (abs(x.call("estimate")) > 0.5).select(near_pole, x.call("atanh"))
         case "pow" if args[1].op == "number" and args[1].detail.denominator == 2:
             power = args[1].detail.numerator
             return x.call("sqrt") ** power if abs(power) < MAX_DEGREE else None

@@ -38,6 +38,8 @@ class _Risks:
             if node.op in EXPONENTIALS or node.op == "tanh":
                 weights.add(node)
                 ratios.update([node] * (node.op == "tanh"))
+            elif node.op == "atanh" and node.args[0] in ratios:
+                self.cancelling.add(node)
             elif takes_weights(node) and not weights.isdisjoint(node.args):
                 weights.add(node)
                 is_divided = node.op == "div" and node.args[1] in weights

@@ -8,6 +8,7 @@ decision is taken on a stand-in: a value of the same sign that does without thos
 from functools import reduce
 from operator import and_, mul
 
+from qsymb.codegen.graph.angles import in_steps
 from qsymb.codegen.graph.nodes import Node, ancestry, rewrite
 
 POLYNOMIAL = frozenset({"add", "sub", "mul", "neg"})
@@ -230,7 +231,7 @@ class _StandIns:
         return (self(radicand, depth) < 0).select(node, better)
 
     def _without_pi(self, node: Node, leaves: list[Node], depth: int) -> Node | None:
-        multiple = _multiple_of_pi(node)
+        multiple = _multiple_of_pi(node) or in_steps(node, lambda x: self(x, depth).equals(0))
         return None if multiple is None else self(multiple, depth)
 
     def _witness(self, node: Node) -> Node | None:
