@@ -11,6 +11,7 @@ from qsymb.codegen.graph.nodes import BOOLEAN, Graph, Node
 from qsymb.codegen.lowering.branches import Branches, Continuation, real_value, undefined
 from qsymb.codegen.lowering.complexes import Complex, Value
 from qsymb.codegen.lowering.lowering import Lowering
+from qsymb.codegen.program import Form
 from qsymb.codegen.series.regular import depths, regularised
 from qsymb.codegen.series.tails import is_root
 from qsymb.core import InvalidInput, as_expr
@@ -36,7 +37,7 @@ def _nested(value: Any) -> Any:
 class Lowered:
     """Real nodes for an array's entries: two for each if it `is_complex`, the real part first.
 
-    If it `turns_complex`, the exact form may be real where a part of this one is not.
+    If it `turns_complex`, another form may be real where a part of this one is not.
     `as_written` has the entries with no singularity taken out, if all their parts are real.
     """
 
@@ -62,8 +63,8 @@ class Expressions:
         array = np.array(_nested(value), dtype=object)
         return Expressions(tuple(map(_entry, array.flat)), parts, array.shape)
 
-    def lower(self, args: Sequence[sp.Symbol], graph: Graph, exact: bool) -> Lowered:
-        """Return the entries with removable singularities taken out; if `exact`, by identities."""
+    def lower(self, args: Sequence[sp.Symbol], graph: Graph, form: Form) -> Lowered:
+        """Return the entries with removable singularities taken out."""
         # Lowering the input as it stands comes first, so that errors speak of what the user wrote.
         plain = Lowering(args, self.parts, graph)
         values: list[Value] = list(map(plain, self.entries))
@@ -71,22 +72,25 @@ class Expressions:
             raise InvalidInput("expr holds a condition. Wrap it in a Piecewise.")
         is_complex = any(isinstance(value, Complex) for value in values)
         written = [value for value in values if isinstance(value, Node)]
-        if _series_apply(plain) and (better := regularised(self.entries, self.parts, exact)):
+        if _series_apply(plain) and (better := regularised(self.entries, self.parts, form.exact)):
             values = list(map(Lowering(args, graph=graph), better))
 
-        # The series hold where all parts are real. Elsewhere floats give up, and balls continue.
-        conditions = self._outside(plain, exact)
+        # The series hold where all parts are real. Elsewhere the usual form gives up.
+        continues = form.exact or form.extended
+        conditions = self._outside(plain, form.exact)
         continuation, missing = Continuation(args, graph=graph), undefined(plain)
         for n, outside in conditions.items():
-            beyond = continuation(self.entries[n]) if exact else Complex(missing, missing)
+            beyond = continuation(self.entries[n]) if continues else Complex(missing, missing)
             if not is_complex:
-                beyond = real_value(beyond, missing) if exact else missing
+                beyond = real_value(beyond, missing) if continues else missing
             values[n] = Complex.select(outside, beyond, values[n])
 
         pairs = list(map(Complex.lift, values))
         nodes = [part for z in pairs for part in (z.real, z.imag)[: 1 + is_complex]]
         is_real = not is_complex and not conditions
-        return Lowered(nodes, is_complex, bool(conditions), written if is_real else None)
+        return Lowered(
+            nodes, is_complex, bool(conditions) and not continues, written if is_real else None
+        )
 
     def _outside(self, plain: Lowering, exact: bool) -> dict[int, Node]:
         """Return where they have complex parts, for the entries that may have a value there."""

@@ -44,12 +44,13 @@ def entry_scales(values: Sequence[Node], is_complex: bool) -> list[Node]:
 class Form(NamedTuple):
     """One way to write a function. Each is built when a point first needs it.
 
-    An `exact` form has no series cut short, for arithmetic with more digits. A `cold` one has
-    Boltzmann weights relative to the largest, at the points where they are far from 1.
+    An `exact` form has no series cut short, for arithmetic with more digits. An `extended` one is
+    longer, and holds in floats at more points: it has Boltzmann weights relative to the largest
+    where they are far from 1, and complex parts where a root or logarithm leaves the real axis.
     """
 
     exact: bool = False
-    cold: bool = False
+    extended: bool = False
 
 
 USUAL = Form()
@@ -65,8 +66,8 @@ class Program:
     `units` makes the outputs a tensor, whose entries are comparable once divided by them, and
     `lengths` are √|G_kk| for the first arguments if those are coordinates. `turns_complex` says
     that a real result may have complex parts, so a NaN in floats does not prove that there is none.
-    `as_written` are the same outputs with no singularity taken out. `is_cold` is the condition
-    under which the cold form differs, if it ever does.
+    `as_written` are the same outputs with no singularity taken out. `is_beyond` is the condition
+    under which the extended form is worth trying, if it ever is.
     """
 
     args: tuple[sp.Symbol, ...]
@@ -82,7 +83,7 @@ class Program:
     lengths: Sequence[Node] = ()
     as_written: Sequence[Node] | None = None
     form: Form = USUAL
-    is_cold: Node | None = None
+    is_beyond: Node | None = None
 
     @cached_property
     def _forms(self) -> dict[Form, Program]:
@@ -98,8 +99,8 @@ class Program:
         return self.in_form(self.form._replace(exact=True))
 
     @property
-    def with_cold(self) -> Program:
-        return self.in_form(self.form._replace(cold=True)) if self.is_cold else self
+    def extended(self) -> Program:
+        return self.in_form(self.form._replace(extended=True)) if self.is_beyond else self
 
     def mapped(self, change: Callable[[Program], Program]) -> Program:
         """Return a changed program, whose other forms are changed alike."""

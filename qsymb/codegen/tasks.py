@@ -32,10 +32,10 @@ class ArrayTask:
 
     def program(self, form: Form = USUAL) -> Program:
         graph = Graph()
-        lowered = self.expressions.lower(self.args, graph, form.exact)
+        lowered = self.expressions.lower(self.args, graph, form)
         outputs = economical(lowered.nodes) if self.in_norm else lowered.nodes
         condition = is_cold(outputs)
-        if condition and form.cold and (cold := cold_form(outputs, expand_all=False)):
+        if condition and form.extended and (cold := cold_form(outputs, expand_all=False)):
             outputs = either(condition, cold, outputs)
         units = [graph.one] * len(outputs) if self.in_norm else None
         return Program(
@@ -51,7 +51,7 @@ class ArrayTask:
             units,
             as_written=lowered.as_written,
             form=form,
-            is_cold=condition,
+            is_beyond=graph.true if lowered.turns_complex else condition,
         )
 
 
@@ -83,17 +83,17 @@ class MetricTask:
 
     def program(self, form: Form = USUAL) -> Program:
         graph, quantity, size = Graph(), QUANTITIES[self.quantity], self.expressions.shape[0]
-        lowered = self.expressions.lower(self.args, graph, form.exact)
+        lowered = self.expressions.lower(self.args, graph, form)
         entries = economical(lowered.nodes[:: 1 + lowered.is_complex])
         geometry = Geometry(entries, [graph.argument(k) for k in range(size)])
         tensor = quantity.tensor(geometry)
         if self.closed is not None:
-            closed = self.closed.lower(self.args, graph, form.exact)
+            closed = self.closed.lower(self.args, graph, form)
             values = closed.nodes[:: 1 + closed.is_complex]
             tensor = replace(tensor, entries=min(values, tensor.entries, key=count_operations))
         lengths = geometry.lengths
         condition = is_cold(tensor.entries)
-        if condition and form.cold and (cold := _cold_parts(self)):
+        if condition and form.extended and (cold := _cold_parts(self)):
             warm = (tensor.entries, tensor.units, tensor.scales, lengths)
             *parts, lengths = (
                 either(condition, graph.copies(a), b) for a, b in zip(cold, warm, strict=True)
@@ -111,7 +111,7 @@ class MetricTask:
             units=tensor.units,
             lengths=lengths,
             form=form,
-            is_cold=condition,
+            is_beyond=graph.true if lowered.turns_complex else condition,
         )
 
 
@@ -121,7 +121,7 @@ def _cold_parts(task: MetricTask) -> list[list[Node]] | None:
     """Return the cold entries, units and scales of a tensor and the lengths √|G_kk|, if any."""
     graph, quantity = Graph(), QUANTITIES[task.quantity]
     # Terms cannot cancel across the branches of a series, and the exact form has none.
-    lowered = task.expressions.lower(task.args, graph, exact=True)
+    lowered = task.expressions.lower(task.args, graph, Form(exact=True))
     coordinates = [graph.argument(k) for k in range(task.expressions.shape[0])]
     geometry = Geometry(lowered.nodes[:: 1 + lowered.is_complex], coordinates)
     tensor = quantity.tensor(geometry)

@@ -53,7 +53,7 @@ def reference_of(name, kind):
 @cache
 def in_floats(task):
     """Return a function from points to the outputs in floats, and whether they need more digits."""
-    program = task.program().with_cold
+    program = task.program().extended
     names = argument_names(program.args, RESERVED)
     kernel = define(numpy_kernel(checked(program), names), "kernel")
 

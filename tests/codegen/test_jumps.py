@@ -15,6 +15,7 @@ from sympy import Eq, I, Rational, cos, floor, log, pi, sign, sin, sqrt
 import qsymb as qs
 from qsymb.codegen.expressions import Expressions
 from qsymb.codegen.machine.evaluator import Evaluator
+from qsymb.codegen.machine.more_digits import MoreDigits
 from qsymb.codegen.tasks import ArrayTask
 from qsymb.scalars import LogMean
 from tests.codegen.backends import BACKENDS, compiled
@@ -234,3 +235,19 @@ def test_angles_on_the_axes_and_diagonals(backend):
 @pytest.mark.parametrize("backend", ["numpy", "c"])
 def test_the_distance_of_a_coin_from_itself(backend):
     assert function(backend, sp.acos(sqrt(x) * sqrt(y) + sqrt(1 - x) * sqrt(1 - y)))(0.3, 0.3) == 0
+
+
+@pytest.mark.parametrize("backend", ["numpy", "python", "c"])
+def test_a_step_times_a_root_and_a_root_of_conjugate_pairs(backend):
+    density = sp.Heaviside(abs(x) - y) * abs(x) / sqrt(x**2 - y**2)
+    band = sp.im(sqrt((sp.exp(I * x) + sp.exp(-I * x)) ** 2 - y), evaluate=False)
+    f = function(backend, [density, band])
+    np.testing.assert_allclose(f(1, 9), [0, math.sqrt(9 - 4 * math.cos(1) ** 2)], 1e-12)
+    np.testing.assert_allclose(f(-3, 1), [3 / math.sqrt(8), 0], 1e-12)
+
+
+def test_floats_alone_show_that_an_entropy_is_not_real_outside_its_domain(monkeypatch):
+    monkeypatch.setattr(MoreDigits, "_in_balls", None)
+    points = np.linspace(-2, 2, 2000)
+    found = qs.lambdify([x], -x * log(x) - (1 - x) * log(1 - x))(points)
+    np.testing.assert_array_equal(np.isfinite(found), (points > 0) & (points < 1))

@@ -38,6 +38,7 @@ def test_a_jitted_caller_outlives_the_function_that_it_calls():
         import numba
 
         f = qs.lambdify([x], (1 - sp.cos(x)) / x**2, "numba")
+        f(1.0), f(1.0)
         caller = numba.njit(lambda t: f(t))
         assert caller(0.0) == 0.5
         del f

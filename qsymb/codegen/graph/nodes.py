@@ -15,6 +15,7 @@ from typing import Any
 from qsymb.core import check_size
 
 MAX_NODES = 2_000_000
+ODD, EVEN = frozenset({"sin", "sinh"}), frozenset({"cos", "cosh"})
 BOOLEAN = frozenset({"lt", "le", "eq", "and", "or", "not", "true", "false", "certainly"})
 
 
@@ -97,6 +98,10 @@ class Node:
 
     def call(self, function: str, *others: Operand, detail: Any = None) -> Node:
         """Return `function(self, *others)`, for a name in `functions.FUNCTIONS`."""
+        if self.op == "neg" and function in ODD | EVEN:
+            # So that e^(ix) + e^(−ix) has no imaginary part left, not even a rounded one.
+            value = self.args[0].call(function)
+            return -value if function in ODD else value
         return self.graph.make(function, self, *map(self.graph.node, others), detail=detail)
 
     def select(self, if_true: Operand, if_false: Operand) -> Node:

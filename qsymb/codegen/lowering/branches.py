@@ -26,6 +26,7 @@ CANCELLED = Fraction(1, 2**1100)
 # Inverses of real functions, so a value that is not real never gives a real one.
 INVERSES = frozenset({"log", "asin", "acos", "atan", "asinh", "acosh", "atanh", *OF_RECIPROCAL})
 BRANCHING = INVERSES | {"loggamma"}
+STEPS = (sp.Heaviside, sp.Piecewise, sp.sign, sp.floor, sp.ceiling, sp.Max, sp.Min)
 CONTINUED = frozenset({"Add", "Mul", *COMPLEX_RULES, *RECIPROCAL_OF, *OF_RECIPROCAL})
 
 
@@ -162,5 +163,7 @@ class Branches:
             return _Beyond.NOTHING_NEW
         # A real factor or term, a root or a reciprocal leaves a value off the real axis.
         is_root = expr.is_Pow and expr.args[1].is_Rational and abs(expr.args[1]) <= 1
-        stays_off = expr.is_Add or expr.is_Mul or is_root or name in INVERSES
+        # But a step that is 0 where a root is imaginary, as in θ(x)√x, gives 0.
+        is_product = expr.is_Mul and not expr.has(*STEPS)
+        stays_off = expr.is_Add or is_product or is_root or name in INVERSES
         return _Beyond.NOT_REAL if stays_off and len(inner) == 1 else _Beyond.MAYBE_REAL

@@ -107,9 +107,9 @@ class Evaluator:
         )
 
     @cached_property
-    def with_cold(self) -> "Evaluator":
-        """The evaluator whose floats hold at cold points too."""
-        program = self.program.with_cold
+    def extended(self) -> "Evaluator":
+        """The evaluator whose floats hold at more points, such as cold ones."""
+        program = self.program.extended
         return self if program is self.program else Evaluator(program, self._eager)
 
     def kernel(self) -> MachineCode:
@@ -160,14 +160,14 @@ class Evaluator:
     def _redone(self, points: np.ndarray) -> np.ndarray:
         if self._fallback is not None:
             return self._fallback.at_points(points)
-        is_cold = self._more_digits.is_cold(points)
-        if not is_cold.any():
+        is_beyond = self._more_digits.is_beyond(points)
+        if not is_beyond.any():
             return self._more_digits(points)
         out = np.empty((len(points), self.width))
-        out[is_cold] = self.with_cold.at_points(points[is_cold])
-        out[~is_cold] = self._more_digits(points[~is_cold])
-        # Once cold points have paid for machine code of their own, all points go there at once.
-        self._kernel = self.with_cold._kernel or self._kernel
+        out[is_beyond] = self.extended.at_points(points[is_beyond])
+        out[~is_beyond] = self._more_digits(points[~is_beyond])
+        # Once such points have paid for machine code of their own, all points go there at once.
+        self._kernel = self.extended._kernel or self._kernel
         return out
 
     def _run(self, count: int, job: Callable[[int, int, int, np.ndarray], None]) -> np.ndarray:

@@ -40,20 +40,20 @@ class MoreDigits:
         return Balls(exact.outputs, len(exact.args), exact.scales)
 
     @cached_property
-    def _cold_test(self) -> Callable[..., None] | None:
+    def _beyond(self) -> Callable[..., None] | None:
         program = self._program
-        if program.is_cold is None or program.form.cold:
+        if program.is_beyond is None or program.form.extended:
             return None
-        nodes = in_floats([program.is_cold])
+        nodes = in_floats([program.is_beyond])
         nodes = [nodes[0].graph.true] if lacking(nodes, "numpy") else nodes
         return define(numpy_kernel(nodes, [f"x{k}" for k in range(len(program.args))]), "kernel")
 
-    def is_cold(self, points: np.ndarray) -> np.ndarray:
-        """Tell which points should go to the program's cold form instead."""
+    def is_beyond(self, points: np.ndarray) -> np.ndarray:
+        """Tell which points should go to the program's extended form instead."""
         found = np.zeros((len(points), 1), bool)
-        if self._cold_test is not None:
+        if self._beyond is not None:
             with np.errstate(all="ignore"):
-                self._cold_test(*points.T, found)
+                self._beyond(*points.T, found)
         return found[:, 0]
 
     def in_multidoubles(self, points: np.ndarray, n_limbs: int) -> tuple[np.ndarray, np.ndarray]:

@@ -263,7 +263,7 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
     With `calls`, functions that the library lacks are left to the interpreter. Otherwise they are
     refused in the name of the `user`, such as "C".
     """
-    exact, width = program.with_cold.exact, len(program.outputs)
+    exact, width = program.extended.exact, len(program.outputs)
     nodes = in_primitives([*saturating(exact.outputs), *exact.scales, *gaps(exact.outputs)])
     nodes = nodes if calls else rewrite(nodes, _as_number)
     if not calls and (missing := lacking_in_library(nodes)):

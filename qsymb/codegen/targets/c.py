@@ -13,7 +13,7 @@ from qsymb.codegen.program import Program
 from qsymb.codegen.tables.driver import table_of
 from qsymb.codegen.tables.table import Table
 from qsymb.codegen.targets.c_statements import float_function, initializer
-from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
+from qsymb.codegen.targets.exports import checked_extension, name_in_use
 
 USER = "A C export"
 PRECISIONS = ("", "f", "l", "f16", "f32", "f64", "f128", "f32x", "f64x", "f128x")
@@ -83,13 +83,13 @@ _PROTOTYPE = """\
 static int qsymb_redone_{name}(const double *x, double *out);
 """
 _CHECK = "/* Whether a bound on the formula's rounding error is too large at this point. */"
-_COLD = "/* The formula with weights relative to the largest, and last whether that fails too. */"
-_TRY_COLD = """\
-    double cold[{width} + 1];
-    qsymb_cold_{name}(x, cold);
-    if (cold[{width}] == 0) {{
+_EXTENDED = "/* A form for cold points and complex parts, and last whether that fails too. */"
+_TRY_EXTENDED = """\
+    double extended[{width} + 1];
+    qsymb_extended_{name}(x, extended);
+    if (extended[{width}] == 0) {{
         for (int k = 0; k < {width}; k++)
-            out[k] = cold[k];
+            out[k] = extended[k];
         return 1;
     }}
 """
@@ -103,7 +103,7 @@ static int qsymb_redone_{name}(const double *x, double *out)
     for (int k = 0; k < {n_args}; k++)
         if (!isfinite(x[k]))
             return 0;
-{cold}    qsymb_table_{name}(x, out);
+{extended}    qsymb_table_{name}(x, out);
     return 1;
 }}
 """
@@ -122,19 +122,22 @@ def c_function(program: Program, name: str) -> str:
         return "\n".join([header, float_function(head, outputs, names, part_name)])
     opening = [f"if (qsymb_redone_{name}(x, out))", "    return;"]
     check = f"static void qsymb_check_{name}"
-    cold, try_cold = [], ""
-    if (nodes := checked_if_cold(program)) and not lacking(nodes, "c"):
-        signature = f"static void qsymb_cold_{name}"
-        cold = [_COLD, float_function(signature, nodes, names, f"qsymb_cold{{}}_{name}")]
-        try_cold = _TRY_COLD.format(name=name, width=len(outputs))
+    extended, try_extended = [], ""
+    if (nodes := checked_extension(program)) and not lacking(nodes, "c"):
+        signature = f"static void qsymb_extended_{name}"
+        extended = [
+            _EXTENDED,
+            float_function(signature, nodes, names, f"qsymb_extended{{}}_{name}"),
+        ]
+        try_extended = _TRY_EXTENDED.format(name=name, width=len(outputs))
     sections = [
         header,
         _PROTOTYPE.format(name=name),
         float_function(head, outputs, names, part_name, opening),
         _CHECK,
         float_function(check, [needs_digits], names, f"qsymb_check{{}}_{name}"),
-        *cold,
+        *extended,
         table_function(table_of(program, USER), f"static void qsymb_table_{name}"),
-        _REDONE.format(name=name, n_args=len(names), cold=try_cold),
+        _REDONE.format(name=name, n_args=len(names), extended=try_extended),
     ]
     return "\n".join(sections)

@@ -1,10 +1,9 @@
 """What the standalone exports share."""
 
 import re
-from dataclasses import replace
 
 from qsymb.codegen.accuracy.bounds import checked
-from qsymb.codegen.graph.nodes import Node, rewrite
+from qsymb.codegen.graph.nodes import Node
 from qsymb.codegen.program import Program
 from qsymb.core import InvalidInput
 
@@ -20,15 +19,6 @@ def name_in_use(name: str, language: str) -> InvalidInput:
     return InvalidInput(f"name is {name!r}, which {language} source already uses. Choose another.")
 
 
-def checked_if_cold(program: Program) -> list[Node] | None:
-    """Return `checked` for a program's cold form alone, which holds everywhere, if it has one."""
-    both = program.with_cold
-    outputs, scales = (
-        rewrite(
-            nodes, lambda node, *_: both.outputs[0].graph.true if node is both.is_cold else None
-        )
-        for nodes in (both.outputs, both.scales)
-    )
-    if outputs == list(both.outputs):
-        return None
-    return checked(replace(both, outputs=outputs, scales=scales))
+def checked_extension(program: Program) -> list[Node] | None:
+    """Return `checked` for a program's extended form, if that is another."""
+    return None if program.extended.length == program.length else checked(program.extended)

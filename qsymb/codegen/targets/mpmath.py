@@ -26,12 +26,12 @@ class MpmathFunction(Compiled):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._balls = Balls(self._program.outputs, len(self.args), self._program.scales)
-        is_cold = self._program.is_cold
-        self._is_cold = is_cold and Balls([is_cold.select(1, 0)], len(self.args))
+        is_beyond = self._program.is_beyond
+        self._is_beyond = is_beyond and Balls([is_beyond.select(1, 0)], len(self.args))
 
     @cached_property
-    def _cold_balls(self) -> Balls:
-        program = self._program.with_cold
+    def _extended_balls(self) -> Balls:
+        program = self._program.extended
         return Balls(program.outputs, len(self.args), program.scales)
 
     @property
@@ -45,8 +45,8 @@ class MpmathFunction(Compiled):
         results: list[Any] = []
         for index in np.ndindex(shape):
             point = [_exact(array[index], x) for array, x in zip(arrays, self.args, strict=True)]
-            is_cold = self._is_cold and self._is_cold(point, 1, limits=False) == [1]
-            balls = self._cold_balls if is_cold else self._balls
+            is_beyond = self._is_beyond and self._is_beyond(point, 1, limits=False) == [1]
+            balls = self._extended_balls if is_beyond else self._balls
             results += map(_mpf, balls(point, mpmath.mp.prec + 4))
         if self._program.is_complex:
             results = list(map(mpmath.mpc, results[::2], results[1::2]))

@@ -12,7 +12,12 @@ from qsymb.codegen.targets.numpy import NumpyFunction
 from qsymb.codegen.tasks import Task
 
 # Numba copies a kernel's address into its callers, and never frees those.
-_IN_USE: list[Any] = []
+_IN_USE: list[Evaluator] = []
+
+
+def _redo(index: int, point: np.ndarray, out: np.ndarray) -> None:
+    """Numba pickles what object mode refers to, so that has only an index of the evaluator."""
+    _IN_USE[index].redo(point[:, None], out[None], np.ones(1))
 
 
 def jitted(evaluator: Evaluator) -> Any:
@@ -21,15 +26,13 @@ def jitted(evaluator: Evaluator) -> Any:
     import numba
 
     (kernel, workspace), width, shape = evaluator.kernel(), evaluator.width, evaluator.program.shape
-    _IN_USE.append(kernel)
+    _IN_USE.append(evaluator)
+    index = _IN_USE.index(evaluator)
     count = len(evaluator.program.args)
     kind = np.complex128 if evaluator.program.is_complex else np.float64
     shaped = numba.njit((lambda flat: flat.reshape(shape)) if shape else (lambda flat: flat[0]))
 
     layout = np.array([(8 * position, 0) for position in range(count)], np.int64)
-
-    def redo(point: np.ndarray, out: np.ndarray) -> None:
-        evaluator.redo(point[:, None], out[None], np.ones(1))
 
     @numba.njit
     def function(*values: float) -> Any:
@@ -42,7 +45,7 @@ def jitted(evaluator: Evaluator) -> Any:
             position += 1  # noqa: SIM113 (Numba cannot unroll an enumerate)
         if kernel(point.ctypes.data, layout.ctypes, 1, out.ctypes, flags.ctypes):
             with numba.objmode():
-                redo(point, out)
+                _redo(index, point, out)
         return shaped(out.view(kind))
 
     return function
@@ -60,7 +63,7 @@ class NumbaFunction(NumpyFunction):
 
     @cached_property
     def _jitted(self) -> Any:
-        return jitted(self._evaluator.with_cold)
+        return jitted(self._evaluator.extended)
 
     @property
     def _numba_type_(self) -> Any:

@@ -19,7 +19,7 @@ from qsymb.codegen.program import Program
 from qsymb.codegen.tables import calls, interpreter
 from qsymb.codegen.tables.driver import table_of
 from qsymb.codegen.tables.table import Table
-from qsymb.codegen.targets.exports import checked_if_cold, name_in_use
+from qsymb.codegen.targets.exports import checked_extension, name_in_use
 from qsymb.core import InvalidInput
 
 USER = "A Python export"
@@ -63,7 +63,7 @@ _MORE_DIGITS = '''
 def _redo(columns, out):
     flags = np.empty((len(out), 1))
     _needs_digits(*columns, flags)
-{try_cold}    known = {{}}
+{try_extended}    known = {{}}
     for row in np.flatnonzero(flags):
         point = (*(float(column[row]) for column in columns),)
         if point not in known and np.isfinite(point).all():
@@ -94,13 +94,13 @@ _TABLE = """
 '''
 
 
-_TRY_COLD = """\
+_TRY_EXTENDED = """\
     if flags.any():
-        # The same formula with weights relative to the largest, and last whether that fails too.
-        cold = np.empty((len(out), out.shape[1] + 1))
-        _cold_kernel(*columns, cold)
-        is_mended = (flags[:, 0] != 0) & (cold[:, -1] == 0)
-        out[is_mended], flags[is_mended] = cold[is_mended, :-1], 0
+        # A form for cold points and complex parts, and last whether that fails too.
+        extended = np.empty((len(out), out.shape[1] + 1))
+        _extended_kernel(*columns, extended)
+        is_mended = (flags[:, 0] != 0) & (extended[:, -1] == 0)
+        out[is_mended], flags[is_mended] = extended[is_mended, :-1], 0
 """
 
 
@@ -116,7 +116,7 @@ def _rows(table: Table) -> str:
     return ",\n".join(",".join(rows[start : start + ROWS_PER_LINE]) for start in starts)
 
 
-def _more_digits(table: Table, check: str, try_cold: str, name: str) -> str:
+def _more_digits(table: Table, check: str, try_extended: str, name: str) -> str:
     sources, sizes = [_copy_of(interpreter)], f"{table.n_registers}, {table.n_args}, "
     sizes += str(table.n_outputs)
     if name in vars(builtins):
@@ -126,7 +126,7 @@ def _more_digits(table: Table, check: str, try_cold: str, name: str) -> str:
         sizes += f", {table.calls}, SpecialFunctions()"
     return _MORE_DIGITS.format(
         check=check,
-        try_cold=try_cold,
+        try_extended=try_extended,
         interpreter=textwrap.indent("\n\n".join(sources), "    "),
         sizes=sizes,
         constants=textwrap.fill(" ".join(map(repr, table.constants)), 100, break_on_hyphens=False),
@@ -161,12 +161,12 @@ def python_module(program: Program, name: str) -> str:
     if flag is not flag.graph.false:
         table, (also_needed, check) = _table(program), _kernel([flag], names, "_needs_digits")
         needed = ["from functools import cache as _cache\n", *needed, *also_needed]
-        try_cold = ""
-        if (cold := checked_if_cold(program)) and not lacking(cold, "numpy"):
-            also_needed, cold_kernel = _kernel(cold, names, "_cold_kernel")
+        try_extended = ""
+        if (extended := checked_extension(program)) and not lacking(extended, "numpy"):
+            also_needed, extended_kernel = _kernel(extended, names, "_extended_kernel")
             needed += also_needed
-            check, try_cold = f"{check}\n\n\n{cold_kernel}", _TRY_COLD
-        more_digits = _more_digits(table, check, try_cold, name)
+            check, try_extended = f"{check}\n\n\n{extended_kernel}", _TRY_EXTENDED
+        more_digits = _more_digits(table, check, try_extended, name)
     needed = list(dict.fromkeys(needed))
     helpers = [text for text in needed if text.startswith("def ")]
     meanings = (

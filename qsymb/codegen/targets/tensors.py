@@ -22,8 +22,8 @@ from qsymb.codegen.tasks import MetricTask, Task
 RESERVED = ("real", "zero", "never", "branch", "float", "kernel")
 # A branch shorter than this is quicker to run than to test for.
 WORTH_SKIPPING = 200
-# A cold form is several times as long as the usual one, and both would be traced.
-LONGEST_WITH_COLD_FORM = 150
+# An extended form is several times as long as the usual one, and both would be traced.
+LONGEST_EXTENDED = 150
 SUMS, PRODUCTS, POWERS = ("add", "sub"), ("mul", "div"), ("exp", "pow", "sqrt")
 
 # For each derivative taken, the latest first, the positions of the arguments that it is taken in.
@@ -173,8 +173,8 @@ class Kernel:
     @property
     def in_graph(self) -> Program:
         """The form for tensor operations, which take milliseconds each to trace and compile."""
-        is_short = self.program.length <= LONGEST_WITH_COLD_FORM
-        return self.program.with_cold if is_short else self.program
+        is_short = self.program.length <= LONGEST_EXTENDED
+        return self.program.extended if is_short else self.program
 
     def __repr__(self) -> str:
         return f"<{self.program.description}, derivatives in {self._variables}>"
