@@ -24,7 +24,7 @@ def with_threads(count, job):
     return seconds
 
 
-def case(name, metric, lower, upper):
+def case(name, metric, lower, upper, few=(1, 1000)):
     p, gamma = len(metric.coordinates), metric.christoffel()
     v, pairs = sp.symbols(f"v:{p}"), list(product(range(p), repeat=2))
     closed = [-sum(gamma[k, i, j] * v[i] * v[j] for i, j in pairs) for k in range(p)]
@@ -47,7 +47,7 @@ def case(name, metric, lower, upper):
     note = f"{1e3 * spread:.0f} ms on {cores} cores; memory {share:.2f} × the output"
     yield Row(job, warm, first, "`sympy.lambdify`", best(lambda: plain(*columns)), 10, note)
     yield Row(job, warm, None, "SymEngine LLVM", best(lambda: llvm(points)), 2)
-    for count in (1, 1000):
+    for count in few:
         some = [column[:count] if count > 1 else float(column[0]) for column in columns]
         numpy, numba = (metric.lambdify(backend, "acceleration") for backend in ("numpy", "numba"))
         cold = once(lambda f=numpy, some=some: f(*some))
@@ -64,9 +64,9 @@ def cold_metrics():
     three, (_, X, Y, Z) = qs.Pauli(3), qs.Pauli(1).basis
     ring = -sum(three[word] for word in ("ZZI", "IZZ", "ZIZ", "ZII", "IZI", "IIZ"))
     metric = qs.Model(gibbs(beta * ring), [beta]).fisher_metric("bkm")
-    yield from case("cold ring of three spins", metric, 5, 15)
+    yield from case("cold ring of three spins", metric, 5, 15, few=())
     model = qs.Model(gibbs(beta * X + h * Z), [beta, h], qs.Lindblad([X, Y, Z]))
-    yield from case("cold qubit", model.wasserstein_metric(), 5, 15)
+    yield from case("cold qubit", model.wasserstein_metric(), 5, 15, few=())
 
 
 def formulas():

@@ -16,7 +16,6 @@ _IN_USE: list[Evaluator] = []
 
 
 def _redo(index: int, point: np.ndarray, out: np.ndarray) -> None:
-    """Numba pickles what object mode refers to, so that has only an index of the evaluator."""
     _IN_USE[index].redo(point[:, None], out[None], np.ones(1))
 
 
@@ -34,6 +33,12 @@ def jitted(evaluator: Evaluator) -> Any:
 
     layout = np.array([(8 * position, 0) for position in range(count)], np.int64)
 
+    # Numba pickles a function that has object mode in it, so this one holds no machine code.
+    @numba.njit
+    def redo(point: np.ndarray, out: np.ndarray) -> None:
+        with numba.objmode():
+            _redo(index, point, out)
+
     @numba.njit
     def function(*values: float) -> Any:
         if len(values) != count:
@@ -44,8 +49,7 @@ def jitted(evaluator: Evaluator) -> Any:
             point[position] = value
             position += 1  # noqa: SIM113 (Numba cannot unroll an enumerate)
         if kernel(point.ctypes.data, layout.ctypes, 1, out.ctypes, flags.ctypes):
-            with numba.objmode():
-                _redo(index, point, out)
+            redo(point, out)
         return shaped(out.view(kind))
 
     return function
