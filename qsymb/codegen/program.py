@@ -113,6 +113,11 @@ class Program:
         """The number of nodes that the outputs need."""
         return len(ancestry(self.outputs))
 
+    @property
+    def signs(self) -> list[int]:
+        """For each argument: 1 or −1 if its symbol is declared to have that sign, and else 0."""
+        return [1 if x.is_nonnegative else -1 if x.is_nonpositive else 0 for x in self.args]
+
     def derivative(self, order: int, n_variables: int | None = None) -> Program:
         """Return all derivatives of one order in the first arguments, with their indices first."""
         count = len(self.args) if n_variables is None else n_variables

@@ -251,3 +251,20 @@ def test_floats_alone_show_that_an_entropy_is_not_real_outside_its_domain(monkey
     points = np.linspace(-2, 2, 2000)
     found = qs.lambdify([x], -x * log(x) - (1 - x) * log(1 - x))(points)
     np.testing.assert_array_equal(np.isfinite(found), (points > 0) & (points < 1))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_symbol_of_known_sign_leaves_zero_on_its_own_side(backend):
+    hot, inverted = sp.Symbol("T", positive=True), sp.Symbol("S", negative=True)
+    args = [x, hot, inverted, y]
+    exprs = [1 / (sp.exp(x / t) + 1) for t in (hot, inverted, y)] + [abs(hot - 1) / (hot - 1)]
+    f = compiled(backend, partial(qs.lambdify, args, exprs), partial(qs.export, args, exprs))
+    np.testing.assert_array_equal(f(1, 0, 0, 0), [0, 1, np.nan, -1])
+    np.testing.assert_array_equal(f(-1, 0, 0, 0), [1, 0, np.nan, -1])
+    # Away from 0 both sides count.
+    assert np.isnan(f(1, 1, -1, 1)[3])
+
+
+def test_complex_roots_at_their_branch_points():
+    f = qs.lambdify([x, y], [sp.acosh(x + I * y), sqrt(x + 1 + I * y), sp.asin(x + I * y)])
+    np.testing.assert_allclose(f(-1, 0), [np.pi * 1j, 0, -np.pi / 2], 1e-12)

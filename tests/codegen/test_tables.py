@@ -28,7 +28,7 @@ def by_table(program):
 
 
 def by_flint(program):
-    balls = Balls(program.exact.outputs, len(program.args), program.exact.scales)
+    balls = Balls(program.exact.outputs, program.signs, program.exact.scales)
     return lambda point: [float(ball) for ball in balls(point, 56)]
 
 

@@ -99,12 +99,17 @@ def _agreed(known: arb, limit: arb, scale: arb, bits: int) -> arb:
 
 
 class Balls:
-    """The outputs at single points, each to a given number of bits of its size or of its scale."""
+    """The outputs at single points, each to a given number of bits of its size or of its scale.
 
-    def __init__(self, outputs: Sequence[Node], n_args: int, scales: Sequence[Node] = ()) -> None:
-        self._outputs, self._width, self._n_args = outputs, len(outputs), n_args
+    `signs` has an entry for each argument, as in a `Program`.
+    """
+
+    def __init__(
+        self, outputs: Sequence[Node], signs: Sequence[int] = (), scales: Sequence[Node] = ()
+    ) -> None:
+        self._outputs, self._width, self._signs = outputs, len(outputs), signs
         self._nodes = in_primitives([*outputs, *scales])
-        self.source, self._function = in_flint(self._nodes, n_args)
+        self.source, self._function = in_flint(self._nodes, len(signs))
 
     def __call__(self, point: Sequence[Number], bits: int, limits: bool = True) -> list[arb]:
         """Return exact balls: a value, else its limit, else ±∞ at a pole, else NaN."""
@@ -153,7 +158,7 @@ class Balls:
 
     @cached_property
     def _gaps(self) -> Callable[..., list[arb]]:
-        return in_flint(in_primitives(gaps(self._outputs)), self._n_args)[1]
+        return in_flint(in_primitives(gaps(self._outputs)), len(self._signs))[1]
 
     @cached_property
     def _span_of_constants(self) -> int:
@@ -169,7 +174,8 @@ class Balls:
     ) -> dict[int, arb]:
         """Return the limits of some outputs. One is NAN until a direction has given it a limit."""
         limits = dict.fromkeys(missing, NAN)
-        for direction in settling.directions(len(point)):
+        sides = [sign if x == 0 else 0 for x, sign in zip(point, self._signs, strict=True)]
+        for direction in settling.directions(sides):
             histories: dict[int, list[arb]] = {n: [] for n in missing if limits[n] is not UNKNOWN}
             depth, working_bits = span + bits + 2 * SAMPLE_BITS, 2 * _first_bits(bits)
             older_scales: list[arb] = []

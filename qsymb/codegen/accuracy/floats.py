@@ -31,7 +31,7 @@ def _fold(outputs: Sequence[Node]) -> list[Node]:
     if not inexact:
         return list(outputs)
     numeric = [node.select(1, 0) if node.op in BOOLEAN else node for node in inexact]
-    for node, ball in zip(inexact, Balls(numeric, 0)([], 64, limits=False), strict=True):
+    for node, ball in zip(inexact, Balls(numeric)([], 64, limits=False), strict=True):
         if node.op in BOOLEAN:
             values[node] = node.graph.true if ball == 1 else node.graph.false
         elif ball.is_nan() and node.op == "div":

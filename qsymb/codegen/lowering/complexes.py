@@ -85,7 +85,9 @@ class Complex:
         real = ((radius + a) / 2).call("sqrt")
         imag = ((radius - a) / 2).call("sqrt") * (b < 0).select(-1, 1)
         is_left = a.call("estimate") < 0
-        return Complex(is_left.select(b / (2 * imag), real), is_left.select(imag, b / (2 * real)))
+        # At 0 both parts vanish, and a limit would have to cross the cut.
+        on_right = real.equals(0).select(imag, b / (2 * real))
+        return Complex(is_left.select(b / (2 * imag), real), is_left.select(imag, on_right))
 
     def power(self, exponent: Value) -> Complex:
         if isinstance(exponent, Node) and exponent.op == "number":

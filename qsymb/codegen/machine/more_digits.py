@@ -37,7 +37,7 @@ class MoreDigits:
     @cached_property
     def _balls(self) -> Balls:
         exact = self._program.exact
-        return Balls(exact.outputs, len(exact.args), exact.scales)
+        return Balls(exact.outputs, exact.signs, exact.scales)
 
     @cached_property
     def _beyond(self) -> Callable[..., None] | None:

@@ -96,8 +96,11 @@ def _diverges(first: Value, second: Value, third: Value) -> Value:
 class _Driver:
     """The registers of the loops, which have one entry for each argument or output."""
 
-    def __init__(self, outputs: Sequence[Node], scales: Sequence[Node], n_args: int) -> None:
-        self.outputs, self.scale_nodes = outputs, scales
+    def __init__(
+        self, outputs: Sequence[Node], scales: Sequence[Node], signs: Sequence[int]
+    ) -> None:
+        self.outputs, self.scale_nodes, self.signs = outputs, scales, signs
+        n_args = len(signs)
         self.asm = asm = Assembler(n_args, len(outputs), reciprocal)
         # The point is the arguments, moved some distance along a direction.
         self.point, self.direction = asm.array(n_args), asm.array(n_args)
@@ -171,11 +174,14 @@ class _Driver:
     def _take_limits(self) -> None:
         """Fill in the missing outputs. One is NaN until a direction has given it a limit."""
         asm, n_args = self.asm, len(self.point)
-        directions = settling.directions(n_args)
+        directions = settling.directions([0] * n_args)
         steps = [step for direction in directions for step in direction]
         weights, lags = asm.array(len(steps)), asm.array(len(steps))
         for position, step in enumerate(steps):
             weights[position], lags[position] = step
+            k = position % n_args
+            if step.weight * self.signs[k] < 0:
+                weights[position] = is_zero(asm.args[k]).choose(-step.weight, step.weight)
         extent = self._span()
         with asm.loop() as end:
             with self._each(self.missing) as n:
@@ -250,7 +256,7 @@ def _as_number(node: Node, *_: Node) -> Node | None:
     """Return a constant that the library lacks, such as ζ(3), to more bits than a table has."""
     if node.varies or node.op not in FUNCTIONS or node.op not in lacking_in_library([node]):
         return None
-    (ball,) = Balls([node], 0)([], MOST_BITS + GUARD_BITS, limits=False)
+    (ball,) = Balls([node])([], MOST_BITS + GUARD_BITS, limits=False)
     if not ball.is_finite():
         return None
     digits, exponent = map(int, ball.man_exp())
@@ -270,6 +276,4 @@ def table_of(program: Program, user: str, calls: bool = False) -> Table:
         raise InvalidInput(
             f"{user} has no function {', '.join(missing)}. Use the numpy or mpmath backend."
         )
-    return _Driver(nodes[:width], nodes[width : 2 * width], len(program.args)).table(
-        nodes[2 * width :]
-    )
+    return _Driver(nodes[:width], nodes[width : 2 * width], program.signs).table(nodes[2 * width :])

@@ -25,14 +25,14 @@ class MpmathFunction(Compiled):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self._balls = Balls(self._program.outputs, len(self.args), self._program.scales)
+        self._balls = Balls(self._program.outputs, self._program.signs, self._program.scales)
         is_beyond = self._program.is_beyond
-        self._is_beyond = is_beyond and Balls([is_beyond.select(1, 0)], len(self.args))
+        self._is_beyond = is_beyond and Balls([is_beyond.select(1, 0)], self._program.signs)
 
     @cached_property
     def _extended_balls(self) -> Balls:
         program = self._program.extended
-        return Balls(program.outputs, len(self.args), program.scales)
+        return Balls(program.outputs, program.signs, program.scales)
 
     @property
     def source(self) -> str:
