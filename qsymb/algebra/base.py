@@ -1,7 +1,5 @@
 """What every algebra provides: an orthogonal basis, indexed by integer keys, and its products."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any

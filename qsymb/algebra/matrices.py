@@ -1,7 +1,5 @@
 """The algebra of all d×d matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Clifford and Pauli algebras, whose basis vectors are Pauli strings."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache

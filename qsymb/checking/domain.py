@@ -136,7 +136,7 @@ class Domain:
         )
         if not is_inside or not (self.whole or any(s.is_nonzero for s in self.named)):
             return is_inside
-        return all(map(self._may_take, self.named, self.images(point)))
+        return all(map(self._may_take, self.named, self.images(point), strict=True))
 
     def _may_take(self, symbol: sp.Symbol, value: Any) -> bool:
         if symbol not in self.whole:

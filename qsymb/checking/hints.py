@@ -81,5 +81,5 @@ def slip(
                 return None
             values = np.array(rows, dtype=object).reshape(len(rows), *(shape or (len(pairs), 1)), 2)
             return next(_slips(values[..., 0], values[..., 1], shape is not None), None)
-    except (balls.Unsupported, balls.OutOfTime):
+    except balls.Unsupported, balls.OutOfTime:
         return None

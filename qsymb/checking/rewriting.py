@@ -56,7 +56,7 @@ class Rewriter:
         for expr, is_strict in inequalities:
             try:
                 self.assume(self(expr), is_strict)
-            except (NoProof, ZeroDivisionError):
+            except NoProof, ZeroDivisionError:
                 continue
 
     def assume(self, x: Scalar, is_strict: bool) -> None:

@@ -1,7 +1,5 @@
 """Proving the sign of a scalar on a region given by inequalities."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any

@@ -56,7 +56,7 @@ class Expressions:
     shape: tuple[int, ...]
 
     @staticmethod
-    def of(expr: Any) -> "Expressions":
+    def of(expr: Any) -> Expressions:
         if hasattr(expr, "coordinates"):
             expr = expr.formula
         value, parts = (expr.value, tuple(expr.parts)) if isinstance(expr, Formula) else (expr, ())

@@ -1,7 +1,5 @@
 """A lowered function, and what its errors count against: what every target starts from."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence

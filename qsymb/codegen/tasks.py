@@ -70,7 +70,7 @@ class MetricTask:
     closed: Expressions | None = None
 
     @staticmethod
-    def of(metric: Any, name: str, args: Any = None) -> "MetricTask":
+    def of(metric: Any, name: str, args: Any = None) -> MetricTask:
         choose("quantity", name, QUANTITIES)
         quantity = QUANTITIES[name]
         if args is None:

@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from typing import Any
 
 QUIET_SECONDS = 3
 
@@ -17,7 +14,7 @@ def progress(steps: Iterable[Any] | None, description: str, total: int | None = 
     return tqdm(steps, desc=description, total=total, delay=QUIET_SECONDS, leave=False)
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     description: str,

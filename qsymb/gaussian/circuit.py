@@ -72,7 +72,7 @@ def checked_step(name: str, modes: tuple[int, ...], arguments: Sequence[Any], hb
         checks.check_preserves(values[0], 2 * size, symplectic_form(size), "the matrix", kind)
     else:
         labels = ARGUMENTS[name]
-        values = tuple(map(_read_argument, labels, arguments))
+        values = tuple(map(_read_argument, labels, arguments, strict=True))
     return Step(name, modes, values)
 
 

@@ -106,7 +106,7 @@ class GaussianMixture:
         terms = [state.wigner_at(points) * convert(weight) for weight, state in pairs]
         return sum(terms[1:], terms[0])
 
-    def subs(self, *substitutions: Any) -> "GaussianMixture":
+    def subs(self, *substitutions: Any) -> GaussianMixture:
         """Substitute as SymPy does, in the weights and in the states."""
         weights = [w.subs(*substitutions) if isinstance(w, sp.Expr) else w for w in self._weights]
         return GaussianMixture(weights, [state.subs(*substitutions) for state in self._states])

@@ -43,7 +43,7 @@ class GaussianState(Observables):
         vars(self).update(vars(_from_steps([step], hbar)))
 
     @classmethod
-    def vacuum(cls, modes: int, hbar: Any = 2) -> "GaussianState":
+    def vacuum(cls, modes: int, hbar: Any = 2) -> GaussianState:
         """Return the vacuum of `modes` modes, with cov = (ħ/2)·I."""
         count = as_count(modes, "modes", 1)
         _check_modes(count)
@@ -51,7 +51,7 @@ class GaussianState(Observables):
         return _from_steps([step], checks.read_hbar(hbar))
 
     @classmethod
-    def thermal(cls, mean_photons: Any, hbar: Any = 2) -> "GaussianState":
+    def thermal(cls, mean_photons: Any, hbar: Any = 2) -> GaussianState:
         """Return thermal light, with cov = (2N + 1)(ħ/2)·I; a list of N gives one mode each."""
         several = np.iterable(mean_photons)
         if several and not len(mean_photons):
@@ -63,7 +63,7 @@ class GaussianState(Observables):
         return _from_steps(steps, checks.read_hbar(hbar))
 
     @classmethod
-    def from_xxpp(cls, mean: Any, cov: Any, hbar: Any = 2) -> "GaussianState":
+    def from_xxpp(cls, mean: Any, cov: Any, hbar: Any = 2) -> GaussianState:
         """Return the state whose moments are given in the order x₁, x₂, …, p₁, p₂, …."""
         mean, cov = checks.read_moments(mean, cov)
         return cls(*_permuted(mean, cov, checks.xxpp_order(cov.shape[0]).argsort()), hbar)
@@ -106,11 +106,11 @@ class GaussianState(Observables):
         """The moments as arrays of exact `Scalar`s, with floats read as decimals."""
         return circuit.run_exact(self.steps, self._hbar)
 
-    def _then(self, name: str, modes: Any, *arguments: Any) -> "GaussianState":
+    def _then(self, name: str, modes: Any, *arguments: Any) -> GaussianState:
         modes = checks.read_modes(range(self._modes) if modes is None else modes, self._modes)
         return self._extended([circuit.checked_step(name, modes, arguments, self._hbar)])
 
-    def _extended(self, steps: Iterable[Step]) -> "GaussianState":
+    def _extended(self, steps: Iterable[Step]) -> GaussianState:
         history, modes = self._history, self._modes
         symbols, has_floats = self._symbols, self._has_floats
         for step in steps:
@@ -133,43 +133,43 @@ class GaussianState(Observables):
         checkpoint = (self._history, known) if known else self._checkpoint
         return _assembled(self._hbar, history, checkpoint, modes, symbols, has_floats)
 
-    def squeeze(self, mode: int, r: Any, phi: Any = 0) -> "GaussianState":
+    def squeeze(self, mode: int, r: Any, phi: Any = 0) -> GaussianState:
         """Apply S(z) = exp((z* a² − z a†²)/2) with z = r e^(iφ); at φ = 0, x shrinks by e^(−r)."""
         return self._then("squeeze", [mode], r, phi)
 
-    def displace(self, mode: int, alpha: Any) -> "GaussianState":
+    def displace(self, mode: int, alpha: Any) -> GaussianState:
         """Add √(2ħ)(Re α, Im α) to the mean. Symbols are real, so write a complex α as x + I*y."""
         return self._then("displace", [mode], alpha)
 
-    def rotate(self, mode: int, phi: Any) -> "GaussianState":
+    def rotate(self, mode: int, phi: Any) -> GaussianState:
         """Apply the phase shift a → e^(iφ) a."""
         return self._then("rotate", [mode], phi)
 
-    def beamsplit(self, i: int, j: int, theta: Any, phi: Any = 0) -> "GaussianState":
+    def beamsplit(self, i: int, j: int, theta: Any, phi: Any = 0) -> GaussianState:
         """Mix modes i and j by [[cos θ, −e^(−iφ) sin θ], [e^(iφ) sin θ, cos θ]]."""
         return self._then("beamsplit", [i, j], theta, phi)
 
-    def two_mode_squeeze(self, i: int, j: int, r: Any, phi: Any = 0) -> "GaussianState":
+    def two_mode_squeeze(self, i: int, j: int, r: Any, phi: Any = 0) -> GaussianState:
         """Apply exp(z a†b† − z* ab) with z = r e^(iφ) to modes i and j."""
         return self._then("two_mode_squeeze", [i, j], r, phi)
 
-    def interfere(self, unitary: Any, modes: Any = None) -> "GaussianState":
+    def interfere(self, unitary: Any, modes: Any = None) -> GaussianState:
         """Apply a → U a to `modes`, all by default."""
         return self._then("interfere", modes, unitary)
 
-    def transform(self, symplectic: Any, modes: Any = None) -> "GaussianState":
+    def transform(self, symplectic: Any, modes: Any = None) -> GaussianState:
         """Apply a symplectic S, in the order x₁, p₁, x₂, p₂, …: cov → S·cov·Sᵀ on `modes`."""
         return self._then("transform", modes, symplectic)
 
-    def attenuate(self, mode: int, eta: Any, mean_photons: Any = 0) -> "GaussianState":
+    def attenuate(self, mode: int, eta: Any, mean_photons: Any = 0) -> GaussianState:
         """Keep a share η of the light; the rest is replaced by a thermal mode's `mean_photons`."""
         return self._then("attenuate", [mode], eta, mean_photons)
 
-    def reduce(self, modes: Any) -> "GaussianState":
+    def reduce(self, modes: Any) -> GaussianState:
         """Keep only `modes`, in the order given, and trace out the others."""
         return self._then("reduce", modes)
 
-    def tensor(self, other: "GaussianState") -> "GaussianState":
+    def tensor(self, other: GaussianState) -> GaussianState:
         """Return the product state, with the modes of `other` after these."""
         check_comparable(self, other)
         offset, steps = self._modes, []
@@ -180,7 +180,7 @@ class GaussianState(Observables):
         product._has_floats |= other._has_floats
         return product
 
-    def subs(self, *substitutions: Any) -> "GaussianState":
+    def subs(self, *substitutions: Any) -> GaussianState:
         """Substitute as SymPy does, and check. Floats for all symbols make the state numeric."""
 
         def replaced(value: Any) -> Any:

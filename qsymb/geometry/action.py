@@ -32,7 +32,7 @@ class Problem:
     poles: dict[int, np.ndarray] = field(default_factory=dict)
     repulsion: float = 0.0
 
-    def evaluate(self, spline: Spline) -> "Action | None":
+    def evaluate(self, spline: Spline) -> Action | None:
         """Return the action of `spline`, or None if one of its nodes is outside the domain."""
         origins, local = spline.pieces()
         values, slopes = gauss_basis(DEGREE, NODES)

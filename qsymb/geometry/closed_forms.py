@@ -134,7 +134,10 @@ class ClosedForms:
         [Eq(Derivative(x(t), t), p_x(t)*x(t)), Eq(Derivative(p_x(t), t), -p_x(t)**2/2)]
         """
         tensors, momenta = self._tensors, self.momentum_functions
-        sides = [sp.Add(*map(sp.Mul, map(to_sympy, row), momenta)) for row in tensors.inverse]
+        sides = [
+            sp.Add(*map(sp.Mul, map(to_sympy, row), momenta, strict=True))
+            for row in tensors.inverse
+        ]
         sides += [
             tensors.quadratic_form(tensors.inverse_slope(x), momenta, -sp.S.Half)
             for x in self.coordinates

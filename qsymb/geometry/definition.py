@@ -54,7 +54,7 @@ class Written(Definition):
     domain: Boolean
 
     @classmethod
-    def checked(cls, matrix: Any, coordinates: tuple[sp.Symbol, ...], domain: Any) -> "Written":
+    def checked(cls, matrix: Any, coordinates: tuple[sp.Symbol, ...], domain: Any) -> Written:
         if isinstance(matrix, (int, float, sp.Expr)) and not getattr(matrix, "is_Matrix", False):
             matrix = [[matrix]]
         matrix, p = as_exact_matrix(matrix, "matrix"), len(coordinates)
@@ -175,7 +175,7 @@ def read_substitution(
     try:
         (given,) = [[args]] if len(args) == 2 else args
         pairs = dict(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInput(f"subs takes a symbol and a value, or a dict, not {args!r}.") from None
     values = {}
     for key, value in pairs.items():

@@ -1,5 +1,7 @@
 """Natural gradient descent, sped up by the curvature that its own steps reveal."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +24,7 @@ MEMORY = 30
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def descend(loss_and_gradient: Loss, metric: "Metric", start: Any, floor: float = -np.inf) -> Fit:
+def descend(loss_and_gradient: Loss, metric: Metric, start: Any, floor: float = -np.inf) -> Fit:
     """Return the local minimum, in the closure of the domain, that lies downhill from `start`.
 
     `loss_and_gradient` takes a point (p,) of the domain to R and the plain gradient ∇R. The

@@ -1,5 +1,7 @@
 """Paths of least action between two points."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,9 +20,7 @@ if TYPE_CHECKING:
     from qsymb.geometry.metric import Metric
 
 
-def least_action(
-    metric: "Metric", start: Any, end: Any, potential: Potential | None = None
-) -> Path:
+def least_action(metric: Metric, start: Any, end: Any, potential: Potential | None = None) -> Path:
     """Return the path from `start` to `end` in the domain that minimises ∫ (x′·G·x′ + V(x)) dt.
 
     `potential` takes points (n, p) of the domain to V (n,) and ∇V (n, p). With none, the path is

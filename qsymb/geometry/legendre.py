@@ -70,7 +70,7 @@ class Spline:
     coefficients: np.ndarray
 
     @classmethod
-    def polygon(cls, breaks: np.ndarray, vertices: np.ndarray, degree: int) -> "Spline":
+    def polygon(cls, breaks: np.ndarray, vertices: np.ndarray, degree: int) -> Spline:
         """Return the straight segments through `vertices`."""
         coefficients = np.zeros(((len(breaks) - 1) * degree + 1, vertices.shape[1]))
         coefficients[::degree] = vertices
@@ -113,7 +113,7 @@ class Spline:
         slopes = basis(self.degree, s)[1] / self.widths[piece, None]
         return np.einsum("nk,nkp->np", slopes, self.pieces()[1][piece])
 
-    def refined(self, cuts: np.ndarray) -> "Spline":
+    def refined(self, cuts: np.ndarray) -> Spline:
         """Return the same curve with further breaks at `cuts`."""
         breaks, degree = np.union1d(self.breaks, cuts), self.degree
         nodes, weights = gauss(degree)

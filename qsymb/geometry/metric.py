@@ -51,7 +51,7 @@ class Metric(ClosedForms):
         self.__setstate__((coordinates, Written.checked(matrix, coordinates, domain), None))
 
     @classmethod
-    def _make(cls, coordinates: Any, definition: Any, source: Any = None) -> "Metric":
+    def _make(cls, coordinates: Any, definition: Any, source: Any = None) -> Metric:
         metric = object.__new__(cls)
         metric.__setstate__((_coordinates(coordinates), definition, source))
         return metric
@@ -63,7 +63,7 @@ class Metric(ClosedForms):
         coordinates: Any,
         domain: Any = None,
         readable: Callable[[], Any] | None = None,
-    ) -> "Metric":
+    ) -> Metric:
         """Return the metric with `rows` of exact scalars, which reach SymPy only when asked for.
 
         `domain` may be a callable that gives the condition, and `readable` gives the `Formula`
@@ -72,7 +72,7 @@ class Metric(ClosedForms):
         return cls._make(coordinates, Derived(list(map(list, rows)), domain, readable))
 
     @classmethod
-    def from_numeric(cls, source: Any, coordinates: Any) -> "Metric":
+    def from_numeric(cls, source: Any, coordinates: Any) -> Metric:
         """Return a metric that has numbers and no closed forms.
 
         For points (n, p), `source.margin(points)` is (n,), or (n, conditions): positive in the
@@ -123,7 +123,7 @@ class Metric(ClosedForms):
             return tuple(getattr(self._source, "constants", ()))
         return constants_of(self._definition.free_symbols, self.coordinates)
 
-    def subs(self, *args: Any) -> "Metric":
+    def subs(self, *args: Any) -> Metric:
         """Return the metric with symbols replaced, given as `(symbol, value)` or as a dict.
 
         A constant takes its value. A coordinate is renamed by a new symbol, and otherwise
@@ -153,7 +153,7 @@ class Metric(ClosedForms):
             )
         return self._make(kept, pull_back(self._definition, self.coordinates, values, tuple(kept)))
 
-    def pullback(self, values: Any, coordinates: Any, domain: Any = None) -> "Metric":
+    def pullback(self, values: Any, coordinates: Any, domain: Any = None) -> Metric:
         """Return Jᵀ G J in new `coordinates`, given the old ones' `values` as a dict or a list.
 
         >>> x, y, r, phi = sp.symbols("x y r phi")
@@ -315,7 +315,7 @@ def _call_objective(objective: Callable[..., Any], points: np.ndarray) -> tuple[
     try:
         values, gradients = zip(*results, strict=True)
         return np.reshape(values, len(points)), np.reshape(gradients, points.shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInput(
             "objective must be a SymPy expression, or a function that returns its value and its "
             f"gradient, but it returned {results[0]!r}."

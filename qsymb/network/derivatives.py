@@ -9,6 +9,8 @@ Laplacian with unit steps is exact, so the derivative is a finite sum of that te
 integer rays. Those values come from Taylor series: there is no step size and no truncation.
 """
 
+from __future__ import annotations
+
 import itertools
 import math
 from functools import lru_cache
@@ -51,7 +53,7 @@ def _stencil(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rays, weights * (-0.25) ** counts.sum()
 
 
-def factorial_moments(net: "Network", counts: np.ndarray) -> tf.Tensor:
+def factorial_moments(net: Network, counts: np.ndarray) -> tf.Tensor:
     """Return ⟨Π a†^m a^m⟩ for each row m of `counts`."""
     order = 2 * int(counts.sum(1).max())
     check_size("A moment by derivatives", order // 2, MAX_POWER, "powers of n", _REMEDY)

@@ -131,7 +131,7 @@ class Gate(keras.layers.Layer):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Gate":
+    def from_config(cls, config: dict[str, Any]) -> Gate:
         return cls(**{name: _decode(value) for name, value in config.items()})
 
     # Keras stores weights by position; names keep old files readable if the order changes.

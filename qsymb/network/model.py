@@ -207,7 +207,7 @@ class Network(keras.Model):
         return saving.write_config(self)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "Network":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Network:
         return saving.read_config(cls, config, custom_objects)
 
     def __repr__(self) -> str:

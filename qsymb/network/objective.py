@@ -149,6 +149,6 @@ def _under_xla(traced: Any, arguments: Sequence[tf.Tensor]) -> Any:
     function = caller.get_concrete_function(*arguments)
     try:
         function(*arguments)
-    except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
+    except tf.errors.InvalidArgumentError, tf.errors.UnimplementedError:
         return None
     return function

@@ -5,6 +5,8 @@ Raise `FORMAT_VERSION` with any change to the config, to those names or to the m
 weight, and keep reading the older forms.
 """
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import keras
@@ -23,7 +25,7 @@ def is_vacuum(source: Source) -> bool:
     return isinstance(source, GaussianSource) and not (source.mean.any() or source.excess.any())
 
 
-def write_config(net: "Network") -> dict[str, Any]:
+def write_config(net: Network) -> dict[str, Any]:
     """Return all but the weights as plain data. A layer that is used twice is stored once."""
     distinct = list(dict.fromkeys(net.gates))
     kind = "gaussian" if net.is_gaussian else "function"
@@ -39,7 +41,7 @@ def write_config(net: "Network") -> dict[str, Any]:
     }
 
 
-def read_config(cls: type["Network"], config: dict[str, Any], custom_objects: Any) -> "Network":
+def read_config(cls: type[Network], config: dict[str, Any], custom_objects: Any) -> Network:
     """Return the network of a config, at its starting weights."""
     version = config.get("format_version")
     if version != FORMAT_VERSION:

@@ -26,12 +26,12 @@ class GaussianSource:
     state: GaussianState
 
     @classmethod
-    def of(cls, state: GaussianState) -> "GaussianSource":
+    def of(cls, state: GaussianState) -> GaussianSource:
         mean, cov, excess, hbar = state.floats
         return cls(mean * math.sqrt(2 / hbar), cov * (2 / hbar), excess, state.is_pure, state)
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], hbar: float) -> "GaussianSource":
+    def from_config(cls, config: dict[str, Any], hbar: float) -> GaussianSource:
         mean, cov, excess = (np.array(config[name]) for name in ("mean", "cov", "excess"))
         state = GaussianState(mean * math.sqrt(hbar / 2), cov * (hbar / 2), hbar)
         return cls(mean, cov, excess, config["is_pure"], state)

@@ -1,5 +1,7 @@
 """A network's photon statistics and entanglement, from arguments that are already checked."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable
@@ -25,14 +27,14 @@ MAX_PHOTONS = 150
 MAX_TERMS = 10_000
 
 
-def mean_photons(net: "Network") -> tf.Tensor:
+def mean_photons(net: Network) -> tf.Tensor:
     """Return ⟨n_j⟩."""
     if not net.is_gaussian:
         return derivatives.factorial_moments(net, np.eye(net.modes, dtype=int))
     return moments.mean_photons(TENSORFLOW, *net.push_forward(excess=True), 2.0)
 
 
-def photon_covariance(net: "Network") -> tf.Tensor:
+def photon_covariance(net: Network) -> tf.Tensor:
     """Return ⟨n_j n_k⟩ − ⟨n_j⟩⟨n_k⟩."""
     if net.is_gaussian:
         return moments.photon_covariance(TENSORFLOW, *net.push_forward(excess=True), 2.0)
@@ -45,7 +47,7 @@ def photon_covariance(net: "Network") -> tf.Tensor:
     return tf.gather(values, place) - means[:, None] * means
 
 
-def photon_difference(net: "Network", j: int, k: int) -> tf.Tensor:
+def photon_difference(net: Network, j: int, k: int) -> tf.Tensor:
     """Return ⟨(n_j − n_k)²⟩."""
     first, second = np.eye(net.modes, dtype=int)[[j, k]]
     if not net.is_gaussian:
@@ -56,7 +58,7 @@ def photon_difference(net: "Network", j: int, k: int) -> tf.Tensor:
     return variance + tf.square(tf.reduce_sum(moments.mean_photons(TENSORFLOW, *state) * signs))
 
 
-def log_negativity(net: "Network", modes: tuple[int, ...]) -> tf.Tensor:
+def log_negativity(net: Network, modes: tuple[int, ...]) -> tf.Tensor:
     """Return the logarithmic negativity between `modes` and the others."""
     cov = net.push_forward(excess=False)[1]
     if tf.executing_eagerly():
@@ -64,7 +66,7 @@ def log_negativity(net: "Network", modes: tuple[int, ...]) -> tf.Tensor:
     return moments.log_negativity(TENSORFLOW, cov, 2.0, modes)
 
 
-def probability(net: "Network", patterns: np.ndarray) -> tf.Tensor:
+def probability(net: Network, patterns: np.ndarray) -> tf.Tensor:
     """Return the probability of each row of `patterns`."""
     _check_tables("A probability", patterns, net.is_pure, net.is_displaced)
     form = bargmann(*net.push_forward(excess=True), 2.0, TENSORFLOW)
@@ -81,17 +83,17 @@ def probability(net: "Network", patterns: np.ndarray) -> tf.Tensor:
     return odds * tf.exp(form.log_vacuum * (1 - totals / most))
 
 
-def moment_by_hafnians(net: "Network", powers: np.ndarray) -> tf.Tensor:
+def moment_by_hafnians(net: Network, powers: np.ndarray) -> tf.Tensor:
     """Return ⟨Π n_j^k_j⟩ for each row k of `powers`, by Wick's theorem."""
     return _from_factorial(_wick, net, powers)
 
 
-def moment_by_derivatives(net: "Network", powers: np.ndarray) -> tf.Tensor:
+def moment_by_derivatives(net: Network, powers: np.ndarray) -> tf.Tensor:
     """Return ⟨Π n_j^k_j⟩ for each row k of `powers`, from derivatives of χ."""
     return _from_factorial(derivatives.factorial_moments, net, powers)
 
 
-def _wick(net: "Network", counts: np.ndarray) -> tf.Tensor:
+def _wick(net: Network, counts: np.ndarray) -> tf.Tensor:
     """Return ⟨Π a†^m a^m⟩, the hafnian of a probability without the blur of the Q function."""
     _check_tables("A moment", counts, False, net.is_displaced)
     identity = constant(np.eye(2 * net.modes))
@@ -102,8 +104,8 @@ def _wick(net: "Network", counts: np.ndarray) -> tf.Tensor:
 
 
 def _from_factorial(
-    factorial_moments: Callable[["Network", np.ndarray], tf.Tensor],
-    net: "Network",
+    factorial_moments: Callable[[Network, np.ndarray], tf.Tensor],
+    net: Network,
     powers: np.ndarray,
 ) -> tf.Tensor:
     """Expand n^k = Σ_m S(k, m) a†^m a^m, with Stirling numbers of the second kind."""

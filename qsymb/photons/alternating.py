@@ -104,7 +104,7 @@ def _decimal_sum(terms: np.ndarray, group: int, condition: float) -> float:
     digits = 57
     while True:
         with decimal.localcontext(decimal.Context(digits, Emin=-(10**9), Emax=10**9)):
-            matrix = np.frompyfunc(decimal.Decimal, 1, 1)(terms).sum(axis=0)
+            matrix = np.vectorize(decimal.Decimal, otypes=[object])(terms).sum(axis=0)
             total = size = decimal.Decimal(0)
             sets = subset_terms(matrix, group, lead)
             if modes > 14:

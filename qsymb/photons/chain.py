@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     reach: np.ndarray  # for each mode, a count that is out of reach
 
     @classmethod
-    def of(cls, state: GaussianState, clicks: bool) -> "Chain":
+    def of(cls, state: GaussianState, clicks: bool) -> Chain:
         mean, _, excess, hbar = state.floats
         light.check_variance(excess)
         mean = mean * math.sqrt(2 / hbar)

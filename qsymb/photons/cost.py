@@ -74,4 +74,4 @@ def split_by_cost(costs: np.ndarray, budget: float) -> list[slice]:
     """Return consecutive slices that each cost about `budget`, or hold one costlier item."""
     shares = np.cumsum(np.minimum(costs, budget)) // budget
     edges = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(costs)]
-    return list(map(slice, edges, edges[1:]))
+    return list(map(slice, edges[:-1], edges[1:], strict=True))

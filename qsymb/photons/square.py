@@ -16,7 +16,7 @@ def read_square(matrix: Any) -> np.ndarray:
     elif kind in "biu":
         array = np.array(matrix * 1 if kind == "b" else matrix, object)
     elif is_exact(matrix) and not isinstance(matrix, sp.MatrixBase) and _is_integer(matrix):
-        array = np.frompyfunc(int, 1, 1)(np.array(matrix, object, ndmin=1))
+        array = np.asarray(np.frompyfunc(int, 1, 1)(np.array(matrix, object, ndmin=1)))
     elif is_exact(matrix):
         exact = as_exact_matrix(matrix, "matrix")
         array = np.array(exact.tolist(), object).reshape(exact.shape)

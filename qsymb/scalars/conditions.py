@@ -1,7 +1,5 @@
 """Inequalities on scalars, as short SymPy conditions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import sympy as sp

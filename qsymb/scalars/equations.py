@@ -1,7 +1,5 @@
 """Roots of polynomials with scalar coefficients, as far as square roots reach."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import sympy as sp

@@ -1,7 +1,5 @@
 """Exponentials, logarithms and the logarithmic mean."""
 
-from __future__ import annotations
-
 import flint
 import sympy as sp
 

@@ -1,7 +1,5 @@
 """A value over named parts, and how it prints."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from typing import Any

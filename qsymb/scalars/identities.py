@@ -1,7 +1,5 @@
 """A zero test that also knows the laws of logarithms."""
 
-from __future__ import annotations
-
 from qsymb.scalars.exponentials import Atanh, Logarithm, Mean, log
 from qsymb.scalars.field import Atom
 from qsymb.scalars.parts import Part

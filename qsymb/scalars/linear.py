@@ -1,7 +1,5 @@
 """Linear algebra over scalars."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """Matrices of scalars as formulas over named parts: for reading, and for numeric code."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence

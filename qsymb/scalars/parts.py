@@ -1,7 +1,5 @@
 """Named parts: long scalars kept whole as atoms, so that formulas over them stay small."""
 
-from __future__ import annotations
-
 import sympy as sp
 
 from qsymb.scalars.field import Atom, content

@@ -1,7 +1,5 @@
 """Sines and cosines, and the splitting of arguments that they share with exponentials."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import flint

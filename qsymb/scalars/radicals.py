@@ -1,7 +1,5 @@
 """Signs, absolute values and roots of scalars."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import flint

@@ -1,7 +1,5 @@
 """From SymPy expressions to scalars."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Exact scalars: reduced fractions of polynomials over atoms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any

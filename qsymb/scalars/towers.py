@@ -4,8 +4,6 @@ An eigenvalue c + r with r = √u has a projector with 1/r in it. But any functi
 f_even + r·f_odd, with both parts smooth in u, and in sums over the spectrum the roots then cancel.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 from qsymb.scalars.exponentials import Exponential

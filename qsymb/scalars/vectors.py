@@ -1,7 +1,5 @@
 """Sparse vectors of scalars, {key: scalar}: their products and their spans over the rationals."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 
 import flint

@@ -1,7 +1,5 @@
 """From scalars to short SymPy expressions."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """The built-in calculi."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

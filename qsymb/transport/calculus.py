@@ -1,7 +1,5 @@
 """Differential calculi: what users call, for symbols and for floats alike."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -170,7 +168,7 @@ class Calculus:
         """The calculus on exact elements."""
         try:
             return self._structure()
-        except (InvalidInput, NoClosedForm):
+        except InvalidInput, NoClosedForm:
             if is_exact(self) or self._data.get("left") or self._data.get("right"):
                 raise
         # The floats are in balance only up to rounding, which the numeric calculus has removed.

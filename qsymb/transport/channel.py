@@ -1,7 +1,5 @@
 """Quantum channels, whose outputs make models."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Parametric families of quantum states and their information geometry."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any

@@ -1,7 +1,5 @@
 """States and operators as users give them: reading, checking and handing back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The search for values of the symbols at which symbolic input is physical."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,7 +70,7 @@ def find_witness(
             with np.errstate(all="raise", under="ignore"):
                 values = {atom: complex(expr.xreplace(point)) for atom, expr in atoms.items()}
                 arrays = [np.array([_value(x, values) for x in m.scalars]) for m in margins]
-        except (ArithmeticError, TypeError):
+        except ArithmeticError, TypeError:
             return -np.inf
         if not all(np.isfinite(array).all() for array in arrays):
             return -np.inf

@@ -39,7 +39,7 @@ def by_simplify(a, b):
 def by_equals(a, b):
     try:
         return a.equals(b)
-    except (TypeError, ValueError, NotImplementedError):
+    except TypeError, ValueError, NotImplementedError:
         return None
 
 

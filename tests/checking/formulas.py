@@ -126,6 +126,6 @@ def value(expr, point):
         try:
             function = sp.lambdify(list(point), expr, "mpmath", dummify=True)
             result = mpmath.mpc(function(*[mpmath.mpf(v.p) / v.q for v in point.values()]))
-        except (ArithmeticError, TypeError, ValueError, MemoryError):
+        except ArithmeticError, TypeError, ValueError, MemoryError:
             return None
         return result if mpmath.isfinite(result) else None

@@ -37,7 +37,7 @@ def real(reference, *point):
     """Return mpmath's value: NaN if it is not real, and None at a pole."""
     try:
         value = mp.mpmathify(reference(*map(mp.mpf, point)))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         return None
     return mp.nan if value.imag else value.real if mp.isfinite(value) else None
 

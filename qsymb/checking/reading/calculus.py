@@ -1,5 +1,7 @@
 """Reading derivatives, integrals, sums and products, and finding how far each one reaches."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -45,7 +47,7 @@ def _mentions(items: list[Any], name: str) -> bool:
 class Calculus:
     """The part of the reader for notation that binds or differentiates by a variable."""
 
-    def __init__(self, reader: "Reader") -> None:
+    def __init__(self, reader: Reader) -> None:
         self.reader, self.scope, self.source = reader, reader.scope, reader.source
         self.names = reader.names
 

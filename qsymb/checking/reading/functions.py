@@ -1,5 +1,7 @@
 """Reading a named function, whose argument may come with brackets or without."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from qsymb.checking.reading.written import Reader
 
 
-def read_call(reader: "Reader", row: Row) -> Any:
+def read_call(reader: Reader, row: Row) -> Any:
     item = row.take()
     name, *scripts = atom(item).children
     position, outer = name.start_pos, item.children[1:]
@@ -46,7 +48,7 @@ def read_call(reader: "Reader", row: Row) -> Any:
     return reader.scripted(reader.scripted(value, powers), outer)
 
 
-def _checked_power(reader: "Reader", name: Any, group: Any, outer: list[Any]) -> Any:
+def _checked_power(reader: Reader, name: Any, group: Any, outer: list[Any]) -> Any:
     r"""In \sin{x}^2, \log|x|^2 and \ln(1+x)^2 the power may belong to the argument."""
     if any(is_tree(script, "power") for script in outer) and name != "√":
         is_textbook = (
@@ -62,7 +64,7 @@ def _is_coefficient(item: Any) -> bool:
     return is_number and len(item.children) == 1
 
 
-def _ends_argument(reader: "Reader", item: Any) -> bool:
+def _ends_argument(reader: Reader, item: Any) -> bool:
     r"""Say whether a factor cannot go on with the argument, like \cos y in \sin x \cos y."""
     if not is_tree(item, "factor") or is_tree(atom(item), "call", "table"):
         return True
@@ -72,7 +74,7 @@ def _ends_argument(reader: "Reader", item: Any) -> bool:
     return is_operator or is_token(atom(item), "OPERATOR")
 
 
-def _bare_argument(reader: "Reader", row: Row, name: Any) -> Any:
+def _bare_argument(reader: Reader, row: Row, name: Any) -> Any:
     r"""Read the argument in \sin 2\theta: numbers, then one factor."""
     if not is_tree(row.peek(), "factor"):
         reader.source.fail(name.start_pos, f"The function {name} needs an argument.")
@@ -102,12 +104,12 @@ def _bare_argument(reader: "Reader", row: Row, name: Any) -> Any:
     return values.multiply(factors)
 
 
-def _hesitate(reader: "Reader", name: Any, item: Any) -> None:
+def _hesitate(reader: Reader, name: Any, item: Any) -> None:
     inside = f"part of the argument of {name}"
     reader.source.hesitate(start_of(item), inside, "outside it", "Put the argument in brackets.")
 
 
-def _bound_arguments(reader: "Reader", name: Any, group: Any) -> list[Any]:
+def _bound_arguments(reader: Reader, name: Any, group: Any) -> list[Any]:
     """Read the arguments of Sum(f, (k, 0, n)) and the like; there `i` may be the variable."""
     parts = rows.statements(group)
     bound = {}

@@ -1,5 +1,7 @@
 """Reading a name with its scripts, and the brackets after it: a product, or a function's value."""
 
+from __future__ import annotations
+
 import re
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
@@ -35,7 +37,7 @@ class NeedsIndex(Exception):
 class Names:
     """The part of the reader that knows which names are functions, and of what."""
 
-    def __init__(self, reader: "Reader") -> None:
+    def __init__(self, reader: Reader) -> None:
         self.reader, self.scope, self.source = reader, reader.scope, reader.source
         self.bare: set[str] = set()
         self.applied: set[str] = set()

@@ -61,7 +61,7 @@ class Reader:
                 for side in statement.children[::2]:
                     try:
                         self.row(side.children)
-                    except (ParseError, NeedsIndex):
+                    except ParseError, NeedsIndex:
                         self.depth = 0
             self.is_surveying = False
         results = []

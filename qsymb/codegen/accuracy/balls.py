@@ -6,7 +6,6 @@ The rule is that of `settling.py`.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 from flint import arb, fmpq
 
@@ -24,7 +23,7 @@ from qsymb.codegen.graph.functions import in_primitives
 from qsymb.codegen.graph.nodes import Node
 from qsymb.core import precision
 
-Number: TypeAlias = float | fmpq | arb
+type Number = float | fmpq | arb
 ZERO, TWO = arb(0), arb(2)
 
 

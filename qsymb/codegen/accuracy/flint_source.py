@@ -6,7 +6,7 @@ of infinite radius, *unknown*. A condition is True, False, UNKNOWN or NAN.
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 from flint import arb
 
@@ -15,7 +15,7 @@ from qsymb.codegen.graph.nodes import Graph, Node
 from qsymb.codegen.graph.printing import ATOM, PRODUCT, Printer, Text, define, indented
 from qsymb.codegen.graph.schedule import Block
 
-Truth: TypeAlias = bool | arb
+type Truth = bool | arb
 NAN, UNKNOWN = arb.nan(), arb(0, arb.pos_inf())
 _BALLS = {name: function.ball for name, function in FUNCTIONS.items() if function.ball}
 

@@ -30,7 +30,7 @@ class Product(NamedTuple):
     number: fmpq
     powers: dict[int, int]
 
-    def times(self, other: "Product", power: int = 1) -> "Product":
+    def times(self, other: Product, power: int = 1) -> Product:
         powers = dict(self.powers)
         for factor, n in other.powers.items():
             powers[factor] = powers.get(factor, 0) + power * n

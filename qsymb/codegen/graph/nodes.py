@@ -4,8 +4,6 @@ Nodes are real or boolean, and equal nodes are one object, so subexpressions are
 are built. Nothing here recurses: a node's index is larger than those of its operands.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext

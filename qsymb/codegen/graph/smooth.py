@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import comb, factorial, perm
-from typing import TypeVar
 
 import numpy as np
 import sympy as sp
@@ -15,7 +14,6 @@ from flint import arb
 
 from qsymb.codegen.graph.nodes import Node, Operand
 
-Real = TypeVar("Real", Node, arb)
 NEGLIGIBLE = 2.0**-56
 # The function "exptail" is called on smaller arguments only.
 EXP_TAIL_RADIUS = Fraction(1, 64)
@@ -205,7 +203,7 @@ def atanh_tail_ball(order: tuple[int, int], u: arb) -> arb:
     return tail_from_first(order, u, (root.atan() if u < 0 else root.atanh()) / root)
 
 
-def tail_from_first(
+def tail_from_first[Real: (Node, arb)](
     order: tuple[int, int], u: Real, value: Real, inverse: Callable[[Real], Real] = lambda x: 1 / x
 ) -> Real:
     """Return the m-th derivative of T_k from the `value` of T_0, for balls or nodes."""

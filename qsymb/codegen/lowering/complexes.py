@@ -3,8 +3,6 @@
 Branches are SymPy's principal ones: the negative real axis belongs to the upper half plane.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

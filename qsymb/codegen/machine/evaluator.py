@@ -36,7 +36,7 @@ WORK_PER_THREAD = 10**7
 
 def _thread_limit() -> int:
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return int(setting) if setting.isdigit() else os.cpu_count() or 1
+    return int(setting) if setting.isdigit() else os.process_cpu_count() or 1
 
 
 class Evaluator:
@@ -48,7 +48,7 @@ class Evaluator:
     """
 
     def __init__(
-        self, program: Program, eager: bool = False, fallback: "Evaluator | None" = None
+        self, program: Program, eager: bool = False, fallback: Evaluator | None = None
     ) -> None:
         self.program = program
         self.width = len(program.outputs)
@@ -96,7 +96,7 @@ class Evaluator:
         return define(self._numpy_source(self._nodes), "kernel")
 
     @cached_property
-    def for_batches(self) -> "Evaluator":
+    def for_batches(self) -> Evaluator:
         """The evaluator for many points, which tries the formula as written if that is short."""
         written = self.program.as_written
         if written is None or len(ancestry(written)) > WORTH_TRYING * self.program.length:
@@ -107,7 +107,7 @@ class Evaluator:
         )
 
     @cached_property
-    def extended(self) -> "Evaluator":
+    def extended(self) -> Evaluator:
         """The evaluator whose floats hold at more points, such as cold ones."""
         program = self.program.extended
         return self if program is self.program else Evaluator(program, self._eager)

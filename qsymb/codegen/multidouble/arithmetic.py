@@ -35,7 +35,7 @@ class Ball:
         """A bound on the midpoint's absolute value."""
         return self.radius.graph.sum(map(abs, self.limbs))
 
-    def __neg__(self) -> "Ball":
+    def __neg__(self) -> Ball:
         return Ball([-limb for limb in self.limbs], self.radius)
 
 

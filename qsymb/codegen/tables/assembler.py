@@ -13,15 +13,13 @@ A value made inside a branch or loop holds anything at all if its row did not ru
 through a variable that was made before. A variable is read when it is used: `copy` keeps a state.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 from qsymb.codegen.accuracy.settling import MOST_BITS
 from qsymb.codegen.tables.registers import Label, Line, Routine, Slot, link
@@ -92,6 +90,7 @@ class Value:
 
 
 Operand = Value | int | float | Fraction
+Returned = Value | tuple[Value, ...] | None
 
 
 class Variable(Value):
@@ -285,7 +284,9 @@ class Assembler:
         self.emit(Op.CALL, result, self._calls[key].start, list(self._calls).index(key))
         return result
 
-    def call(self, function: Callable[..., Result], *operands: Hashable) -> Result:
+    def call[Result: Returned](
+        self, function: Callable[..., Result], *operands: Hashable
+    ) -> Result:
         """Return `function(*operands)`, from rows that all such calls share. See `shared`."""
         key = (function, *(Value if isinstance(x, Value) else x for x in operands))
         values = [x for x in operands if isinstance(x, Value)]
@@ -337,11 +338,9 @@ class Assembler:
         return Table(code, constants, *sizes, tuple(self._calls))
 
 
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result", bound=Value | tuple[Value, ...] | None)
-
-
-def shared(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def shared[**Parameters, Result: Returned](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     """Make a function a subroutine: its rows are in a table once, however often it is called.
 
     Its operands are positional, and one is a value or the assembler. Those that are not values

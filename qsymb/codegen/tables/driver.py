@@ -179,9 +179,9 @@ class _Driver:
         weights, lags = asm.array(len(steps)), asm.array(len(steps))
         for position, step in enumerate(steps):
             weights[position], lags[position] = step
-            k = position % n_args
-            if step.weight * self.signs[k] < 0:
-                weights[position] = is_zero(asm.args[k]).choose(-step.weight, step.weight)
+            if step.weight * self.signs[position % n_args] < 0:
+                at_zero = is_zero(asm.args[position % n_args])
+                weights[position] = at_zero.choose(-step.weight, step.weight)
         extent = self._span()
         with asm.loop() as end:
             with self._each(self.missing) as n:

@@ -206,7 +206,7 @@ class JaxFunction(Compiled):
                 "The jax backend needs JAX's 64-bit mode, which is off. Call "
                 'jax.config.update("jax_enable_x64", True) first, or set JAX_ENABLE_X64=1.'
             )
-        arrays = list(map(_as_double, values, self.args))
+        arrays = list(map(_as_double, values, self.args, strict=True))
         shape = self._broadcast(arrays)
         flat = self._kernel(*(jnp.broadcast_to(array, shape) for array in arrays))
         if self._program.is_complex:

@@ -49,7 +49,7 @@ class MpmathFunction(Compiled):
             balls = self._extended_balls if is_beyond else self._balls
             results += map(_mpf, balls(point, mpmath.mp.prec + 4))
         if self._program.is_complex:
-            results = list(map(mpmath.mpc, results[::2], results[1::2]))
+            results = list(map(mpmath.mpc, results[::2], results[1::2], strict=True))
         return np.array(results, dtype=object).reshape(shape + self.shape)[()]
 
 
@@ -61,7 +61,7 @@ def _exact(value: Any, symbol: sp.Symbol) -> fmpq:
         value = value.evalf(mpmath.mp.dps + 10)
     try:
         number = mpmath.mpmathify(value)
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         number = mpmath.nan
     if not mpmath.isfinite(number) or number.imag:
         raise InvalidInput(f"{symbol} must be a finite real number, not {value!r}.")

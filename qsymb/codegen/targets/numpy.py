@@ -27,7 +27,7 @@ class NumpyFunction(Compiled):
         if all(isinstance(value, float) for value in values):
             shape, out = (), self._evaluator.at_points(np.array([values]))
         else:
-            arrays = list(map(real_array, values, self.args))
+            arrays = list(map(real_array, values, self.args, strict=True))
             shape = self._broadcast(arrays)
             count = math.prod(shape)
             if count <= 1024:

@@ -236,7 +236,7 @@ class TensorflowFunction(Compiled):
     # AutoGraph has nothing to convert here, and would take long to find that out.
     @tf.autograph.experimental.do_not_convert
     def _evaluate(self, values: tuple[object, ...]) -> tf.Tensor:
-        inputs = self._broadcast_tensors(list(map(_as_double, values, self.args)))
+        inputs = self._broadcast_tensors(list(map(_as_double, values, self.args, strict=True)))
         flat = self._kernel(inputs, tuple(k for k, x in enumerate(values) if not _is_plain(x)))
         if self._program.is_complex:
             flat = tf.complex(flat[..., ::2], flat[..., 1::2])

@@ -41,7 +41,7 @@ class Ball(NamedTuple):
     digits: tf.Tensor
 
     @staticmethod
-    def of(register: tf.Tensor) -> "Ball":
+    def of(register: tf.Tensor) -> Ball:
         return Ball(*tf.split(register, [1, 1, 1, 1, 1, -1], axis=1))
 
     def register(self) -> tf.Tensor:

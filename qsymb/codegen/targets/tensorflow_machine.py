@@ -7,7 +7,7 @@ new value of a slice's start.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -16,8 +16,6 @@ from qsymb.codegen.accuracy.settling import MOST_BITS
 from qsymb.codegen.tables.table import GUARD_BITS, LEAST_BITS, Op, Row, Table
 from qsymb.codegen.targets import tensorflow_balls as balls
 from qsymb.codegen.targets.tensorflow_balls import Ball, Raw
-
-Result = TypeVar("Result")
 
 
 class Tier(NamedTuple):
@@ -60,7 +58,7 @@ def _padded(array: np.ndarray, least: int = LEAST_REGISTERS) -> np.ndarray:
     return np.pad(array, [(0, length - len(array))] + [(0, 0)] * (array.ndim - 1))
 
 
-def _switch(op: tf.Tensor, cases: Mapping[tuple[Op, ...], Callable[[], Result]]) -> Result:
+def _switch[Result](op: tf.Tensor, cases: Mapping[tuple[Op, ...], Callable[[], Result]]) -> Result:
     """Run the case that has the instruction, or else the last."""
     places = np.full(len(Op), len(cases) - 1, np.int32)
     for place, ops in enumerate(cases):
@@ -80,7 +78,7 @@ def _number(op: tf.Tensor, a: Ball, constant: tf.Tensor) -> Raw:
         (Op.SIZE, balls.size(a)),
         (Op.POWER2, balls.power2(a)),
     ]:
-        found = balls.Number(*map(partial(tf.where, _is(op, other)), parts, found))
+        found = balls.Number(*map(partial(tf.where, _is(op, other)), parts, found, strict=True))
     return balls.number(found, like=a)
 
 

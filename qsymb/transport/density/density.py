@@ -1,7 +1,5 @@
 """A density on an interval, and the places where its formula changes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product

@@ -226,7 +226,7 @@ class Quadrature:
             "tails are too heavy, as Cauchy's are for a scale, or if a singularity is too strong."
         )
 
-    def normalised(self) -> "Quadrature":
+    def normalised(self) -> Quadrature:
         """Check that the function is a density, or raise `InvalidInput` with the reason."""
         for attempt in range(6):
             table = self.settle(floor=1e-20)

@@ -1,7 +1,5 @@
 """Exact structures from what users know about their systems."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """From a linear system to the shortest closed form of a metric, and to the form that prints."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The semigroup of a calculus and its entropy, in closed form."""
 
-from __future__ import annotations
-
 from qsymb import scalars
 from qsymb.algebra import Element, MatrixAlgebra
 from qsymb.scalars import Scalar, total

@@ -1,7 +1,5 @@
 """The Laplacian of a state in closed form, and the flow that it generates."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from functools import cached_property, partial

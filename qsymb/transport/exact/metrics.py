@@ -1,7 +1,5 @@
 """Wasserstein and Fisher information matrices in closed form."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

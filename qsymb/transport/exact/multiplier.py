@@ -1,7 +1,5 @@
 """The operators T ↦ Σ m(λ_a, λ_b) P_a T P_b of a state."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import SimpleNamespace

@@ -1,7 +1,5 @@
 """A differential structure with exact coefficients: jumps, their rates and two automorphisms."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

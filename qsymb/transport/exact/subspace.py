@@ -1,7 +1,5 @@
 """The smallest subspace with a constant basis that a linear map keeps to itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 

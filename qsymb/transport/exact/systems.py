@@ -1,7 +1,5 @@
 """Definite linear systems on an invariant subspace, solved whole or over named parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

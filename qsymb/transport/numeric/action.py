@@ -88,7 +88,7 @@ class Problem:
         """Return u, the part of ρ′ that the generator does not provide."""
         return velocities - self.drift[0] - points @ self.drift[1].T if self.beta else velocities
 
-    def evaluate(self, spline: Spline) -> "Action | None":
+    def evaluate(self, spline: Spline) -> Action | None:
         """Return the action of `spline`, or None unless it is faithful at every node."""
         try:
             return Action(self, spline)

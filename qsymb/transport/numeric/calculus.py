@@ -28,7 +28,7 @@ _MAX_RATE_EVALUATIONS = 10**6
 class NumericLaplacian(ABC):
     """Δ_ρ at states of shape (..., element). Arguments broadcast against those leading axes."""
 
-    def __init__(self, calculus: "NumericCalculus", rho: np.ndarray) -> None:
+    def __init__(self, calculus: NumericCalculus, rho: np.ndarray) -> None:
         self.calculus = calculus
         self.space = calculus.space
         self.eigenvalues, self.eigenvectors = self.space.eigh(rho)

@@ -14,7 +14,7 @@ from qsymb.transport.numeric.laplacian import UNREACHABLE
 from qsymb.transport.numeric.space import Space
 
 
-def markov_chain(rates: Any) -> "ChainCalculus":
+def markov_chain(rates: Any) -> ChainCalculus:
     """Return the calculus of the chain that jumps from i to j at `rates[i][j]`.
 
     >>> markov_chain([[0, 1], [3, 0]]).sigma
@@ -88,10 +88,10 @@ class ChainCalculus(NumericCalculus):
         rho = self.space.operator(rho, "rho")
         return rho @ self.rates - rho * self.rates.sum(axis=1)
 
-    def laplacian(self, rho: Any, mean: str = "log") -> "ChainLaplacian":
+    def laplacian(self, rho: Any, mean: str = "log") -> ChainLaplacian:
         return ChainLaplacian(self, self.space.positive(rho, "rho"), mean)
 
-    def expansion(self, rho: np.ndarray, mean: str) -> "ChainLaplacian":
+    def expansion(self, rho: np.ndarray, mean: str) -> ChainLaplacian:
         return ChainLaplacian(self, rho, mean)
 
 

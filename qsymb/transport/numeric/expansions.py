@@ -1,5 +1,7 @@
 """The matrix K(ρ) of −Δ_ρ in a fixed basis, with its derivatives in ρ, for Newton's method."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -25,7 +27,7 @@ class Expansion(Protocol):
 class SpectralExpansion:
     """Sums over the jumps come first, in the eigenbasis, so a state costs d⁶ however many jump."""
 
-    def __init__(self, calculus: "JumpCalculus", rho: np.ndarray, mean: str) -> None:
+    def __init__(self, calculus: JumpCalculus, rho: np.ndarray, mean: str) -> None:
         self._space = space = calculus.space
         packs, frequencies = calculus.packs
         values, vectors = space.eigh(rho, snap=False)
@@ -63,7 +65,7 @@ class SpectralExpansion:
 class TurnedExpansion:
     """The anticommutator on turned fields, where K is linear in ρ, and complex."""
 
-    def __init__(self, calculus: "JumpCalculus", rho: np.ndarray) -> None:
+    def __init__(self, calculus: JumpCalculus, rho: np.ndarray) -> None:
         self._space, self._tensor = calculus.space, calculus.anticommutator_tensor
         self.matrix = np.tensordot(self._space.flatten(rho), self._tensor, (1, 2))
 

@@ -86,7 +86,7 @@ def _sample(function: Sampler, shape: tuple[int, ...] | None, points: np.ndarray
     for position, point in enumerate(points):
         try:
             found[position] = function(point)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             continue
     shape = shape or next((value.shape for value in found.values()), ())
     values = np.full((len(points), *shape), np.nan, complex)

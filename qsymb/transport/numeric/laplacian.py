@@ -1,5 +1,7 @@
 """The Laplacian of a calculus of jumps, in ρ's eigenbasis, where L_ρ is an entrywise product."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -55,10 +57,10 @@ class JumpLaplacian(NumericLaplacian):
     (..., p, g, s, d, d) that follow the calculus's packs.
     """
 
-    calculus: "JumpCalculus"
+    calculus: JumpCalculus
     _keeps_self_adjoint = True
 
-    def __init__(self, calculus: "JumpCalculus", rho: np.ndarray, mean: str) -> None:
+    def __init__(self, calculus: JumpCalculus, rho: np.ndarray, mean: str) -> None:
         super().__init__(calculus, rho)
         self.rho, self.mean = rho, mean
         self._frame = self.eigenvectors[..., None, :, :]

@@ -100,7 +100,7 @@ def minimise(action: Action, goal: float, bar: Any, barrier: Barrier | None = No
         enough = 0.1 * barrier.gap if barrier else 1e-3 * sweep.tails()[:, 1].sum()
         # Next to the boundary the curvature is so high that a small gain alone proves nothing.
         settled = gain <= max(enough, goal * action.scale) and abs(stretches).max() < 0.5
-        found = Minimum(action, sweep, step, gain, momentum, settled)
+        found = Minimum(action, sweep, step, gain, momentum, bool(settled))
         bar.update()
         reach = 0.9 / max(-stretches.min(), 0.9)
         blocked += reach < 1 and not barrier
