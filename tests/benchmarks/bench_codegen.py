@@ -16,10 +16,13 @@ from tests.benchmarks.bench_geometry import XYZ, markov_chain, qubit
 from tests.benchmarks.harness import Row, best, once
 from tests.transport.families import gibbs
 
+# A million points take tenths of a second, and the fastest of two calls would mostly measure noise.
+SECONDS = 3
+
 
 def with_threads(count, job):
     before, os.environ["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", ""), str(count)
-    seconds = best(job)
+    seconds = best(job, SECONDS)
     os.environ["OMP_NUM_THREADS"] = before
     return seconds
 
@@ -45,8 +48,10 @@ def case(name, metric, lower, upper, few=(1, 1000)):
     warm, cores = with_threads(1, lambda: ours(*columns)), os.cpu_count()
     spread = with_threads(cores, lambda: ours(*columns))
     note = f"{1e3 * spread:.0f} ms on {cores} cores; memory {share:.2f} × the output"
-    yield Row(job, warm, first, "`sympy.lambdify`", best(lambda: plain(*columns)), 10, note)
-    yield Row(job, warm, None, "SymEngine LLVM", best(lambda: llvm(points)), 2)
+    yield Row(
+        job, warm, first, "`sympy.lambdify`", best(lambda: plain(*columns), SECONDS), 10, note
+    )
+    yield Row(job, warm, None, "SymEngine LLVM", best(lambda: llvm(points), SECONDS), 2)
     for count in few:
         some = [column[:count] if count > 1 else float(column[0]) for column in columns]
         numpy, numba = (metric.lambdify(backend, "acceleration") for backend in ("numpy", "numba"))
@@ -120,6 +125,8 @@ def more_digits():
         ("10 in a Python export, r < 10⁻³", names["f"], np.geomspace(1e-9, 1e-3, 10)),
         ("10⁴ in a Python export, r > 0.1", names["f"], np.linspace(0.1, 0.9, 10**4)),
     ]:
+        # The second call, or the first of a large batch, still compiles.
+        f(radii, 1, 1), f(radii, 1, 1)
         ours = best(lambda f=f, radii=radii: f(radii, 1, 1)) / len(radii)
         theirs = best(lambda radii=radii: precise(radii[0], 1, 1))
         yield Row(

@@ -36,6 +36,7 @@ def case(name, metric, lower, upper):
                 lambda f=theirs, some=some: jax.block_until_ready(f(*some)),
                 target,
                 device.device_kind,
+                seconds=3,
             )
             found, other = np.asarray(ours(*some)), np.transpose(theirs(*some))
             assert np.median(np.abs(found - other)) < 1e-10 * np.abs(found).mean()

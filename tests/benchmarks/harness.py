@@ -33,11 +33,11 @@ def best(job, seconds=0.5, before=lambda: None):
     return min(times)
 
 
-def compare(job, ours, peer, theirs, target=None, note="", before=lambda: None):
+def compare(job, ours, peer, theirs, target=None, note="", before=lambda: None, seconds=0.5):
     """Time both sides. The first call of each is kept out of its warm time."""
     before()
     first = once(ours)
-    warm = best(ours, before=before)
+    warm = best(ours, seconds, before)
     before()
     once(theirs)
-    return Row(job, warm, first, peer, best(theirs, before=before), target, note)
+    return Row(job, warm, first, peer, best(theirs, seconds, before), target, note)

@@ -87,7 +87,7 @@ def test_a_batch_calls_the_host_once_and_only_if_it_must(monkeypatch):
 
 
 def test_a_large_batch():
-    points = np.linspace(0, 1, 2 * target.LARGE_BATCH)
+    points = np.linspace(0, 1, target.WORTH_A_CALLBACK)
     f = qs.lambdify([x, y], [sp.sin(x) / x, y], "jax")
     found = jax.jit(jax.vmap(f, (0, None)))(np.pi * points, 5e-324)
     np.testing.assert_allclose(found[:, 0], np.sinc(points), 1e-12)
@@ -160,3 +160,29 @@ def test_without_jax_the_message_names_the_extra(monkeypatch):
 def test_other_backends_do_not_import_jax():
     code = "import sys, qsymb; qsymb.lambdify([], 1)(); assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_route_of_an_accelerator(monkeypatch):
+    monkeypatch.setattr(target, "from_cpu", target.from_device)
+    f = jax.jit(qs.lambdify([x, y], [(x**2 - y**2) / (x - y), sp.sqrt(y)], "jax"))
+    found = f(np.array([3, 0.1, 1]), np.array([4, 0.1, 2.0**-1070]))
+    np.testing.assert_allclose(found, [[7, 2], [0.2, 0.1**0.5], [1, 2.0**-535]], 1e-12)
+
+
+SHARDED = """
+import jax, numpy as np, sympy as sp, qsymb as qs
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 2)
+x, y = sp.symbols("x y")
+f = qs.lambdify([x, y], (x**2 - y**2) / (x - y), "jax")
+mesh = jax.make_mesh((2,), ("points",), axis_types=(jax.sharding.AxisType.Auto,))
+split = jax.P("points")
+for count in (4, 10**5):
+    a = jax.device_put(np.linspace(1, 1.5, count), jax.NamedSharding(mesh, split))
+    for g in (f, jax.jit(f), jax.jit(jax.shard_map(f, mesh=mesh, in_specs=split, out_specs=split))):
+        np.testing.assert_allclose(g(a, 3 - a), 3, 1e-12)
+"""
+
+
+def test_points_spread_over_two_devices():
+    subprocess.run([sys.executable, "-c", SHARDED], check=True, timeout=120)

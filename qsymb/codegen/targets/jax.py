@@ -21,15 +21,15 @@ from qsymb.codegen.graph.functions import lacking
 from qsymb.codegen.graph.printing import argument_names, define
 from qsymb.codegen.targets import tensors
 from qsymb.codegen.targets.compiled import Compiled, real_array
-from qsymb.codegen.targets.jax_host import on_host
+from qsymb.codegen.targets.jax_host import HostCall, from_cpu, from_device
 from qsymb.codegen.targets.jax_products import times, with_batch_first
 from qsymb.codegen.targets.tensors import Kernel, TensorPrinter
 from qsymb.codegen.tasks import Task
 from qsymb.core import InvalidInput
 
 RESERVED = (*tensors.RESERVED, "jax", "jnp")
-# From this many points on, the host's vector code is quicker than XLA's for the CPU.
-LARGE_BATCH = 2048
+# From this many points times operations on, the host's vector code is quicker than XLA's for a CPU.
+WORTH_A_CALLBACK = 50_000
 
 _PRELUDE = """import jax
 import jax.numpy as jnp
@@ -122,13 +122,13 @@ class _Kernel(Kernel):
 
     def lowered(self, *arrays: jax.Array, on_cpu: bool) -> jax.Array:
         columns = [arrays[k].ravel() for k in self.positions]
-        if on_cpu and arrays[0].size >= LARGE_BATCH:
-            out = on_host(self.on_columns, columns, self.width)
+        if on_cpu and arrays[0].size * self.program.length >= WORTH_A_CALLBACK:
+            out = from_cpu(self.on_columns, columns, self.width)
         else:
-            out = self._floats_first(columns)
+            out = self._floats_first(columns, from_cpu if on_cpu else from_device)
         return out.reshape(*arrays[0].shape, self.width)
 
-    def _floats_first(self, columns: list[jax.Array]) -> jax.Array:
+    def _floats_first(self, columns: list[jax.Array], on_host: HostCall) -> jax.Array:
         values, flags = define(self.source, "kernel")(*columns, jnp.zeros_like(columns[0]))
         flags = reduce(jnp.logical_or, map(_is_subnormal, columns), flags)
         flags = reduce(jnp.logical_and, map(jnp.isfinite, columns), flags)

@@ -1,4 +1,7 @@
-"""Calling NumPy code from compiled JAX code, with every bit of each double kept both ways."""
+"""Calling NumPy code from compiled JAX code, with every bit of each double kept both ways.
+
+Both functions return `job(*columns)`, of shape (n, width), for float64 arrays of length n.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -6,15 +9,30 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.experimental.buffer_callback import Buffer, buffer_callback
 
 from qsymb.codegen.targets.subnormals import with_subnormals
 
+type Job = Callable[..., np.ndarray]
+type HostCall = Callable[[Job, Sequence[jax.Array], int], jax.Array]
 
-def on_host(job: Callable[..., np.ndarray], columns: Sequence[jax.Array], width: int) -> jax.Array:
-    """Return `job(*columns)`, of shape (n, width), for float64 arrays of length n.
 
-    Doubles travel as pairs of 32-bit words. `jax.enable_x64()` holds for one thread only, and in
-    the thread of the callback JAX would round them to float32.
+def from_cpu(job: Job, columns: Sequence[jax.Array], width: int) -> jax.Array:
+    """The job reads XLA's own buffers. Copying them can take as long as the job."""
+
+    def callback(_context: object, out: Buffer, *buffers: Buffer) -> None:
+        with with_subnormals():
+            np.asarray(out)[...] = job(*map(np.asarray, buffers))
+
+    result = jax.ShapeDtypeStruct((len(columns[0]), width), jnp.float64)
+    return buffer_callback(callback, result)(*columns)
+
+
+def from_device(job: Job, columns: Sequence[jax.Array], width: int) -> jax.Array:
+    """Doubles travel to the host and back as pairs of 32-bit words.
+
+    `jax.enable_x64()` holds for one thread only, and in the thread of the callback JAX would round
+    them to float32.
     """
 
     def callback(*words: jax.Array) -> np.ndarray:
