@@ -164,9 +164,10 @@ def test_other_backends_do_not_import_jax():
 
 def test_the_route_of_an_accelerator(monkeypatch):
     monkeypatch.setattr(target, "from_cpu", target.from_device)
+    monkeypatch.setattr(target, "POINTS_PER_CALLBACK", 2)
     f = jax.jit(qs.lambdify([x, y], [(x**2 - y**2) / (x - y), sp.sqrt(y)], "jax"))
-    found = f(np.array([3, 0.1, 1]), np.array([4, 0.1, 2.0**-1070]))
-    np.testing.assert_allclose(found, [[7, 2], [0.2, 0.1**0.5], [1, 2.0**-535]], 1e-12)
+    a, b = np.array([2, 3, 0.1, 5, 1]), np.array([2, 4, 0.1, 6, 2.0**-1070])
+    np.testing.assert_allclose(f(a, b), np.transpose([a + b, np.sqrt(b)]), 1e-12)
 
 
 SHARDED = """

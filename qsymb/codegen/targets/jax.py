@@ -30,6 +30,8 @@ from qsymb.core import InvalidInput
 RESERVED = (*tensors.RESERVED, "jax", "jnp")
 # From this many points times operations on, the host's vector code is quicker than XLA's for a CPU.
 WORTH_A_CALLBACK = 50_000
+# Only flagged points travel from an accelerator to the host, so many at a time or in so many parts.
+POINTS_PER_CALLBACK, MOST_CALLBACKS = 4096, 256
 
 _PRELUDE = """import jax
 import jax.numpy as jnp
@@ -132,12 +134,18 @@ class _Kernel(Kernel):
         values, flags = define(self.source, "kernel")(*columns, jnp.zeros_like(columns[0]))
         flags = reduce(jnp.logical_or, map(_is_subnormal, columns), flags)
         flags = reduce(jnp.logical_and, map(jnp.isfinite, columns), flags)
+        count = len(flags)
+        share = min(count, max(POINTS_PER_CALLBACK, count // MOST_CALLBACKS))
 
-        def redone() -> jax.Array:
-            better = on_host(self._flagged_points, [flags.astype(float), *columns], self.width)
-            return jnp.where(flags[:, None], better, values)
+        def redo_some(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            values, flags = state
+            # Shapes are fixed, so the rows are padded with one past the end, which is dropped.
+            rows = jnp.flatnonzero(flags, size=share, fill_value=count)
+            some = [(rows < count).astype(float), *(column[rows] for column in columns)]
+            better = on_host(self._flagged_points, some, self.width)
+            return values.at[rows].set(better, mode="drop"), flags.at[rows].set(False, mode="drop")
 
-        return lax.cond(flags.any(), redone, lambda: values)
+        return lax.while_loop(lambda state: state[1].any(), redo_some, (values, flags))[0]
 
     def _flagged_points(self, flags: np.ndarray, *columns: np.ndarray) -> np.ndarray:
         rows, out = np.flatnonzero(flags), np.zeros((len(flags), self.width))
@@ -170,7 +178,7 @@ def _with_tangent(
 def _batched(
     arrays: Sequence[jax.Array], axes: Sequence[int | None], kernel: _Kernel
 ) -> tuple[jax.Array, int]:
-    """A batch is one more axis, so that the host is called once at most for all of it."""
+    """A batch is one more axis, so that its flagged points go to the host together."""
     return kernel(*with_batch_first(arrays, axes)), 0
 
 
