@@ -176,12 +176,14 @@ jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 x, y = sp.symbols("x y")
 f = qs.lambdify([x, y], (x**2 - y**2) / (x - y), "jax")
-mesh = jax.make_mesh((2,), ("points",), axis_types=(jax.sharding.AxisType.Auto,))
 split = jax.P("points")
-for count in (4, 10**5):
-    a = jax.device_put(np.linspace(1, 1.5, count), jax.NamedSharding(mesh, split))
-    for g in (f, jax.jit(f), jax.jit(jax.shard_map(f, mesh=mesh, in_specs=split, out_specs=split))):
-        np.testing.assert_allclose(g(a, 3 - a), 3, 1e-12)
+for kind in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
+    with jax.set_mesh(jax.make_mesh((2,), ("points",), axis_types=(kind,))):
+        for count in (4, 10**5):
+            a = jax.device_put(np.linspace(1, 1.5, count), split)
+            for g in (f, jax.jit(f), jax.jit(jax.shard_map(f, in_specs=split, out_specs=split))):
+                np.testing.assert_allclose(g(a, 3 - a), 3, 1e-12)
+            np.testing.assert_allclose(jax.grad(lambda a, b: f(a, b).sum())(a, 3 - a), 1, 1e-10)
 """
 
 

@@ -134,6 +134,16 @@ class _Kernel(Kernel):
         values, flags = define(self.source, "kernel")(*columns, jnp.zeros_like(columns[0]))
         flags = reduce(jnp.logical_or, map(_is_subnormal, columns), flags)
         flags = reduce(jnp.logical_and, map(jnp.isfinite, columns), flags)
+        redone = partial(self._redone, on_host)
+        sharding = jax.typeof(values).sharding
+        if axes := sharding.mesh.explicit_axes:
+            # JAX picks rows across devices only where the compiler is left to place them.
+            redone = jax.sharding.auto_axes(redone, axes=axes, out_sharding=sharding)
+        return redone(values, flags, columns)
+
+    def _redone(
+        self, on_host: HostCall, values: jax.Array, flags: jax.Array, columns: list[jax.Array]
+    ) -> jax.Array:
         count = len(flags)
         share = min(count, max(POINTS_PER_CALLBACK, count // MOST_CALLBACKS))
 
