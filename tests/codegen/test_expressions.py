@@ -179,3 +179,9 @@ def test_bad_input():
     ]:
         with pytest.raises(qs.InvalidInput, match=cause):
             job()
+
+
+def test_an_argument_that_is_not_finite_acts_alike_in_small_and_large_batches():
+    f = qs.lambdify([x, y], (x - sp.sin(x)) / x**3)
+    for count in (3, 5000):
+        np.testing.assert_allclose(f(0.0, np.full(count, np.nan)), 1 / 6, 1e-12)

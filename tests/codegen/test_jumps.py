@@ -258,9 +258,14 @@ def test_a_symbol_of_known_sign_leaves_zero_on_its_own_side(backend):
     hot, inverted = sp.Symbol("T", positive=True), sp.Symbol("S", negative=True)
     args = [x, hot, inverted, y]
     exprs = [1 / (sp.exp(x / t) + 1) for t in (hot, inverted, y)] + [abs(hot - 1) / (hot - 1)]
+    exprs += [sp.exp(-(x**2) / hot**3), sp.tanh(10**6 * inverted / hot)]
     f = compiled(backend, partial(qs.lambdify, args, exprs), partial(qs.export, args, exprs))
-    np.testing.assert_array_equal(f(1, 0, 0, 0), [0, 1, np.nan, -1])
-    np.testing.assert_array_equal(f(-1, 0, 0, 0), [1, 0, np.nan, -1])
+    np.testing.assert_array_equal(f(1, 0, -1e-9, 0), [0, 1, np.nan, -1, 0, -1])
+    np.testing.assert_array_equal(f(-1, 0, -1e-9, 0), [1, 0, np.nan, -1, 0, -1])
+    assert f(1, 2, 0, 1)[1] == 1
+    # The other arguments stay where they are, and two that are 0 leave no one side to take.
+    np.testing.assert_array_equal(f(0, 0, -1, 1), [0.5, 0.5, 0.5, -1, 1, -1])
+    assert np.isnan(f(1, 0, 0, 1)[5])
     # Away from 0 both sides count.
     assert np.isnan(f(1, 1, -1, 1)[3])
 

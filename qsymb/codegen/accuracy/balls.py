@@ -3,9 +3,9 @@
 The rule is that of `settling.py`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from flint import arb, fmpq
 
@@ -18,6 +18,7 @@ from qsymb.codegen.accuracy.settling import (
     MOST_BITS,
     SAMPLE_BITS,
     WANTED_BITS,
+    Step,
 )
 from qsymb.codegen.graph.functions import in_primitives
 from qsymb.codegen.graph.nodes import Node
@@ -121,11 +122,21 @@ class Balls:
                 in_gap = self._gaps(Run(), *map(arb, point))
                 missing = [n for n in missing if in_gap[n] == 0]
                 span = self._span(point, found.run)
-                try:
-                    values |= self._limits(point, missing, bits, span, uses_scales=True)
-                except _UnsteadyScaleError:
-                    values |= self._limits(point, missing, bits, span, uses_scales=False)
+                for directions in self._approaches(point):
+                    job = partial(self._limits, point, directions, missing, bits, span)
+                    try:
+                        values |= job(uses_scales=True)
+                    except _UnsteadyScaleError:
+                        values |= job(uses_scales=False)
+                    missing = [n for n in missing if values[n] is NAN or values[n] is UNKNOWN]
         return [NAN if value is UNKNOWN else value for value in values.values()]
+
+    def _approaches(self, point: Sequence[Number]) -> Iterator[list[list[Step]]]:
+        """Yield sets of directions. The first set that gives an output a limit decides it."""
+        sides = [sign if x == 0 else 0 for x, sign in zip(point, self._signs, strict=True)]
+        if sum(map(abs, sides)) == 1:
+            yield [[Step(side * settling.OWN_SIDE, 0.0) for side in sides]]
+        yield settling.directions(len(point))
 
     def _refined(
         self,
@@ -169,12 +180,17 @@ class Balls:
         return min(self._span_of_constants + of_functions + of_arguments, DOUBLE_RANGE)
 
     def _limits(
-        self, point: Sequence[Number], missing: list[int], bits: int, span: int, uses_scales: bool
+        self,
+        point: Sequence[Number],
+        directions: list[list[Step]],
+        missing: list[int],
+        bits: int,
+        span: int,
+        uses_scales: bool,
     ) -> dict[int, arb]:
         """Return the limits of some outputs. One is NAN until a direction has given it a limit."""
         limits = dict.fromkeys(missing, NAN)
-        sides = [sign if x == 0 else 0 for x, sign in zip(point, self._signs, strict=True)]
-        for direction in settling.directions(sides):
+        for direction in directions:
             histories: dict[int, list[arb]] = {n: [] for n in missing if limits[n] is not UNKNOWN}
             depth, working_bits = span + bits + 2 * SAMPLE_BITS, 2 * _first_bits(bits)
             older_scales: list[arb] = []

@@ -9,9 +9,11 @@ output that the most bits then leave unsettled is NaN.
 Any other output without a value is a limit. It is sampled along each of `directions`, at distances
 2^−s, 2^−2s, 2^−4s, …, until two samples agree, or three run off to ±∞, or their reciprocals do.
 Directions that leave the real domain do not count, and the others must agree; a pole has the sign
-that the first gives. An argument of a declared sign, such as a temperature, leaves 0 on that side.
-The formula's own lengths come from its constants, its arguments and the values of its functions,
-so s exceeds the wanted bits by the *span* of their binary exponents.
+that the first gives. The formula's own lengths come from its constants, its arguments and the
+values of its functions, so s exceeds the wanted bits by the *span* of their binary exponents.
+
+If just one argument of a declared sign is 0, such as a temperature, the limit is first taken in it
+alone, from its own side. The other arguments must stay: tanh(B/T) at B = 0 is 0, and not ±1.
 """
 
 from collections.abc import Sequence
@@ -43,12 +45,12 @@ class Step(NamedTuple):
     lag: float
 
 
-def directions(sides: Sequence[int]) -> list[list[Step]]:
-    """Return directions in which any two arguments take all pairs of signs, and unlike sizes.
+# The weight of an argument that leaves 0 alone. It is no power of 2, on which a formula may jump.
+OWN_SIDE = 1009 / 1024
 
-    An argument whose entry in `sides` is not 0 moves with that sign alone.
-    """
-    n_args = len(sides)
+
+def directions(n_args: int) -> list[list[Step]]:
+    """Return directions in which any two arguments take all pairs of signs, and unlike sizes."""
     found: list[list[Step]] = []
     for pattern in range(1 + max((n_args - 1).bit_length(), 1)):
         for side in (1, -1):
@@ -57,7 +59,7 @@ def directions(sides: Sequence[int]) -> list[list[Step]]:
                 rank = k if pattern % 2 == 0 else n_args - 1 - k
                 # No two weights are in a simple ratio, so that no direction is a special one.
                 weight = (1009 + 373 * rank + 61 * rank**2 + 97 * len(found)) / 1024
-                sign = sides[k] or (-side if (2 * k >> pattern) & 1 else side)
+                sign = -side if (2 * k >> pattern) & 1 else side
                 lag = (k if side > 0 else n_args - 1 - k) / max(n_args - 1, 1)
                 steps.append(Step(sign * weight, lag if pattern == 1 else 0.0))
             found.append(steps)

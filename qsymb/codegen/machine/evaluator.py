@@ -151,15 +151,16 @@ class Evaluator:
         return wide[:, :-1]
 
     def redo(self, columns: Iterable[np.ndarray], out: np.ndarray, flags: np.ndarray) -> None:
-        """Overwrite the flagged rows of `out`, where the point is finite, from more digits."""
+        """Overwrite the flagged rows of `out`: from the fallback, or if finite from more digits."""
         rows = np.flatnonzero(flags[: len(out)])
         points = _rows([column[rows] for column in columns], len(rows))
-        is_finite = np.isfinite(points).all(axis=1)
-        out[rows[is_finite]] = self._redone(points[is_finite])
+        if self._fallback is not None:
+            out[rows] = self._fallback.at_points(np.ascontiguousarray(points))
+        else:
+            is_finite = np.isfinite(points).all(axis=1)
+            out[rows[is_finite]] = self._redone(points[is_finite])
 
     def _redone(self, points: np.ndarray) -> np.ndarray:
-        if self._fallback is not None:
-            return self._fallback.at_points(points)
         is_beyond = self._more_digits.is_beyond(points)
         if not is_beyond.any():
             return self._more_digits(points)

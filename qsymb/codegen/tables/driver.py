@@ -174,23 +174,37 @@ class _Driver:
     def _take_limits(self) -> None:
         """Fill in the missing outputs. One is NaN until a direction has given it a limit."""
         asm, n_args = self.asm, len(self.point)
-        directions = settling.directions([0] * n_args)
+        directions, extent = settling.directions(n_args), self._span()
         steps = [step for direction in directions for step in direction]
-        weights, lags = asm.array(len(steps)), asm.array(len(steps))
+        weights, lags = asm.array(len(steps) + n_args), asm.array(len(steps) + n_args)
         for position, step in enumerate(steps):
             weights[position], lags[position] = step
-            if step.weight * self.signs[position % n_args] < 0:
-                at_zero = is_zero(asm.args[position % n_args])
-                weights[position] = at_zero.choose(-step.weight, step.weight)
-        extent = self._span()
+        if any(self.signs):
+            # One more direction, after the others in the arrays but tried before them.
+            at_zero = [is_zero(asm.args[k]).choose(s, 0) for k, s in enumerate(self.signs)]
+            for position, side in enumerate(at_zero, len(steps)):
+                weights[position], lags[position] = side * settling.OWN_SIDE, 0
+            with asm.if_positive(is_zero(sum((x * x for x in at_zero), asm.value(-1)))):
+                asm.call(self._along, weights, lags, extent, *map(asm.value, (len(steps), 1)))
+                with self._each(self.missing) as n:
+                    self.missing[n] = is_not_finite(asm.outputs[n])
+        asm.call(self._along, weights, lags, extent, *map(asm.value, (0, len(directions))))
+
+    def _along(
+        self, weights: Array, lags: Array, extent: Value, start: Value, count: Value
+    ) -> None:
+        """Take limits along `count` directions, whose steps are in the arrays from `start` on."""
+        asm, n_args = self.asm, len(self.point)
+        self.uses_scales.set(1)
         with asm.loop() as end:
             with self._each(self.missing) as n:
                 asm.outputs[n] = NAN
             with asm.block() as unsteady:
-                with asm.count(len(directions)) as line:
+                with asm.count(count) as line:
                     with asm.count(n_args) as k:
-                        lag = lags[line * n_args + k] * smaller(extent, settling.MOST_LAG)
-                        self.direction[k] = weights[line * n_args + k] * (-lag.floor()).power2()
+                        position = start + line * n_args + k
+                        lag = lags[position] * smaller(extent, settling.MOST_LAG)
+                        self.direction[k] = weights[position] * (-lag.floor()).power2()
                     self._approach(extent + (WANTED_BITS + 2 * SAMPLE_BITS), unsteady)
                 asm.jump(end)
             self.uses_scales.set(0)
