@@ -13,16 +13,13 @@ import sympy as sp
 
 import qsymb as qs
 from tests.benchmarks.bench_geometry import XYZ, markov_chain, qubit
-from tests.benchmarks.harness import Row, best, once
+from tests.benchmarks.harness import BATCH_SECONDS, Row, best, once
 from tests.transport.families import gibbs
-
-# A million points take tenths of a second, and the fastest of two calls would mostly measure noise.
-SECONDS = 3
 
 
 def with_threads(count, job):
     before, os.environ["OMP_NUM_THREADS"] = os.environ.get("OMP_NUM_THREADS", ""), str(count)
-    seconds = best(job, SECONDS)
+    seconds = best(job, BATCH_SECONDS)
     os.environ["OMP_NUM_THREADS"] = before
     return seconds
 
@@ -48,10 +45,9 @@ def case(name, metric, lower, upper, few=(1, 1000)):
     warm, cores = with_threads(1, lambda: ours(*columns)), os.cpu_count()
     spread = with_threads(cores, lambda: ours(*columns))
     note = f"{1e3 * spread:.0f} ms on {cores} cores; memory {share:.2f} × the output"
-    yield Row(
-        job, warm, first, "`sympy.lambdify`", best(lambda: plain(*columns), SECONDS), 10, note
-    )
-    yield Row(job, warm, None, "SymEngine LLVM", best(lambda: llvm(points), SECONDS), 2)
+    theirs = best(lambda: plain(*columns), BATCH_SECONDS)
+    yield Row(job, warm, first, "`sympy.lambdify`", theirs, 10, note)
+    yield Row(job, warm, None, "SymEngine LLVM", best(lambda: llvm(points), BATCH_SECONDS), 2)
     for count in few:
         some = [column[:count] if count > 1 else float(column[0]) for column in columns]
         numpy, numba = (metric.lambdify(backend, "acceleration") for backend in ("numpy", "numba"))

@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 
 from tests.benchmarks.bench_geometry import markov_chain, qubit
-from tests.benchmarks.harness import compare
+from tests.benchmarks.harness import BATCH_SECONDS, compare
 
 TRANSFORMS = {"`jit`": jax.jit, "`jit(vmap)`": lambda f: jax.jit(jax.vmap(f))}
 PEER = '`sympy.lambdify(..., "jax")`'
@@ -36,7 +36,7 @@ def case(name, metric, lower, upper):
                 lambda f=theirs, some=some: jax.block_until_ready(f(*some)),
                 target,
                 device.device_kind,
-                seconds=3,
+                seconds=BATCH_SECONDS,
             )
             found, other = np.asarray(ours(*some)), np.transpose(theirs(*some))
             assert np.median(np.abs(found - other)) < 1e-10 * np.abs(found).mean()

@@ -3,6 +3,9 @@
 import time
 from dataclasses import dataclass
 
+# A million points take tenths of a second, and the fastest of two calls would mostly measure noise.
+BATCH_SECONDS = 3
+
 
 @dataclass(frozen=True)
 class Row:

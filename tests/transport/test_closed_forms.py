@@ -103,10 +103,8 @@ def test_example_3_normalised():
 @pytest.mark.parametrize("n", [2, 4, 6, 10])
 def test_vectors_of_any_size(n):
     s = sp.Matrix(sp.symbols(f"s0:{n}"))
-    state, square = (
-        1 + sum(map(lambda a, q: a * q, s, qs.Clifford(n).generators, strict=True)),
-        s.dot(s),
-    )
+    state = 1 + sum(a * q for a, q in zip(s, qs.Clifford(n).generators, strict=True))
+    square = s.dot(s)
     published = {
         "log": sp.eye(n) * atanh(sqrt(square)) / sqrt(square),
         "arithmetic": sp.eye(n),
